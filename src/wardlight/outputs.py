@@ -1,19 +1,43 @@
 """Outputs that appear whole or not at all, readable by their owner only."""
 
 import ctypes
+import errno
+import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from filelock import FileLock, Timeout
 
 from wardlight.errors import InputError
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_LOCK, _PARTIAL = ".wardlight.lock", ".wardlight.partial"
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+
+@contextmanager
+def locked(target: Path) -> Iterator[None]:
+    """Be the only writer of `target`, which need not exist. The lock is a file beside it, and dies with its process.
+
+    `new_folder` and `new_file` take this lock themselves, so hold it only around writes to paths inside `target`.
+    """
+    with ExitStack() as held:
+        try:
+            for parent in reversed(target.resolve().parents):
+                if not parent.exists():
+                    parent.mkdir(exist_ok=True)
+                    held.callback(_remove_if_empty, parent)
+            held.enter_context(_holding(_beside(target, _LOCK), wait=0.2))  # a neighbour may be checking the lock
+        except Timeout:
+            raise InputError(f"Another command is writing {target}. Wait for it, or choose another place.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
+        yield
 
 
 @contextmanager
@@ -23,9 +47,9 @@ def new_folder(target: Path, approve_replacing: Callable[[Path], None] | None = 
     A `target` that holds anything is refused, unless `approve_replacing` is given and raises nothing for it.
     """
     guard = approve_replacing or _refuse
-    if _is_taken(target):
-        guard(target)
     with _scratch_beside(target) as scratch:
+        if _is_taken(target):
+            guard(target)
         draft = scratch / "draft"
         draft.mkdir(mode=0o700)
         yield draft
@@ -97,17 +121,43 @@ def _exchange(draft: Path, target: Path) -> None:
 @contextmanager
 def _scratch_beside(target: Path) -> Iterator[Path]:
     # A rename is atomic only within one file system.
+    scratch = _beside(target, _PARTIAL)
+    with locked(target):
+        try:
+            shutil.rmtree(scratch, ignore_errors=True)
+            _remove_abandoned(scratch.parent)
+            scratch.mkdir(mode=0o700)
+            yield scratch
+        except Exception as error:  # each library wraps the system's refusal in an error of its own
+            if cause := next((cause for cause in _NO_ROOM if cause in str(error)), None):
+                raise InputError(f"Cannot write {target}: {cause}. Make room, or choose another place.") from error
+            raise
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Delete the drafts of killed commands, which can hold patient data. A live command holds its lock."""
+    for lock in folder.glob(f".*{_LOCK}"):
+        with suppress(OSError), _holding(lock, wait=0):
+            shutil.rmtree(lock.with_name(lock.name.removesuffix(_LOCK) + _PARTIAL), ignore_errors=True)
+
+
+@contextmanager
+def _holding(lock: Path, wait: float) -> Iterator[None]:
+    with FileLock(lock, timeout=wait, mode=0o600):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete an open file
+                lock.unlink()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _beside(target: Path, suffix: str) -> Path:
     target = target.resolve()
-    missing = [parent for parent in target.parents if not parent.exists()]
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        for parent in missing:
-            if not any(parent.iterdir()):
-                parent.rmdir()
+    return target.parent / f".{target.name}{suffix}"

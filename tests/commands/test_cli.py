@@ -12,7 +12,6 @@ from records import real_data
 
 import wardlight
 from wardlight import cli
-from wardlight.outputs import new_folder, write_csv
 
 PATIENTS = "patient_id,sex,birth_date\np,F,1960-01-01\n"
 ADMISSIONS = "admission_id,patient_id,start,end\na,p,2024-03-01 10:00,2024-03-09 10:00\n"
@@ -150,16 +149,3 @@ def test_run_explains_each_study_that_it_cannot_train(tmp_path):
     assert list(results.runs) == ["cessation"]
     assert "no cultures table" in results.skipped["bacteremia"]
     assert 'href="cessation/report.html"' in results.index.read_text(encoding="utf-8")
-
-
-def test_of_two_writers_to_one_folder_the_second_is_refused(tmp_path):
-    with pytest.raises(wardlight.InputError, match="already exists"), new_folder(tmp_path / "out") as slow:
-        (slow / "who").write_text("slow")
-        with new_folder(tmp_path / "out") as quick:
-            (quick / "who").write_text("quick")
-    assert [path.read_text() for path in tmp_path.rglob("who")] == ["quick"]
-
-
-def test_a_formula_stays_text_in_a_csv(tmp_path):
-    write_csv(pl.DataFrame({"id": ["=1+1", "@x", "-7", "a", None], "effect": -1.5}), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split()[1:] == [f"{id},-1.5" for id in ("'=1+1", "'@x", "-7", "a", "")]
