@@ -1,7 +1,7 @@
 """What a prospective risk study says for itself. The engine does the rest."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from pydantic import Field, field_serializer
 
 from wardlight.models.learner import Learner
 from wardlight.record import Record
+from wardlight.studies.cohort_rule import Rule, meets
 from wardlight.studies.study import Settings
 
 Results = tuple[dict[str, Any], dict[str, pl.DataFrame]]  # metrics and tables
@@ -18,6 +19,7 @@ Results = tuple[dict[str, Any], dict[str, pl.DataFrame]]  # metrics and tables
 class RiskSettings(Settings, frozen=True):
     """A study subclasses these to add its own or to change a default."""
 
+    where: Rule = ""  # only the rows that meet it are trained on and scored
     models: str = "all"  # the candidates that compete, with commas between their names
     estimator: Any = None  # a scikit-learn classifier, or the import path of its class, to compete as "own"
     split: Literal["auto", "time", "random"] = "auto"  # auto: by time where dates are real
@@ -92,3 +94,16 @@ class Definition:
     # in fitting trees: the hours just before an event look like it.
     precursors: Callable[[pl.DataFrame], pl.Series] | None = None
     template: str = "risk.html"  # or one that extends it and fills the blocks `study` and `limits`
+
+    def with_cohort_rule(self) -> "Definition":
+        """The same study, with its rows and their description narrowed by the `where` setting."""
+
+        def rows(record: Record, settings: RiskSettings) -> pl.DataFrame:
+            every = self.rows(record, settings)
+            return every.filter(meets(record, every, settings.where)) if settings.where else every
+
+        def wording(settings: RiskSettings) -> Wording:
+            words = self.wording(settings)
+            return replace(words, rows=f"{words.rows}, where {settings.where}") if settings.where else words
+
+        return replace(self, rows=rows, wording=wording)

@@ -22,6 +22,7 @@ from wardlight.studies.study import Examples, Findings, Model, Protocol
 
 def prospective(definition: Definition) -> Protocol:
     """The protocol of a study. Its model is a `RiskModel` whose scorer is a `Predictor`."""
+    definition = definition.with_cohort_rule()
     protocol = risk_protocol(
         definition.settings, definition.rows, partial(_train, definition), partial(Predictor.load, definition)
     )
@@ -54,7 +55,9 @@ def _train(
     if labelled.is_empty():
         raise CannotTrainError(
             f"a model of {definition.wording(settings).outcome}",
-            "no row has a known outcome yet. Train on a longer or a later export",
+            f"no row meets the rule {settings.where!r}. Check its names and values"
+            if settings.where and rows.is_empty()
+            else "no row has a known outcome yet. Train on a longer or a later export",
         )
     by_time = _splits_by_time(record, settings)
     held_out = _held_out(labelled, settings, by_time, seed)

@@ -6,10 +6,12 @@ import polars as pl
 from pydantic import Field
 
 from wardlight.record import Record
+from wardlight.studies.cohort_rule import Rule
 from wardlight.studies.study import Examples, Findings, Model, Protocol, Settings
 
 
 class ProspectiveSettings(Settings, frozen=True):
+    where: Rule = ""  # judged at a course's first round in the ICU
     overlap: float = Field(0.05, ge=0.01, lt=0.5)  # no estimate where the chance of either choice is below this
     fewest_per_arm: int = Field(200, ge=50)  # patients stopped, and continued, that individual estimates need
 
@@ -29,10 +31,10 @@ def _load(folder: Path, settings: ProspectiveSettings) -> Model:
     return ProspectiveModel.load(folder, settings)
 
 
-def _examples(record: Record, _: ProspectiveSettings) -> Examples:
+def _examples(record: Record, settings: ProspectiveSettings) -> Examples:
     from wardlight.studies.cessation.prospective.examples import examples
 
-    return examples(record)
+    return examples(record, settings.where)
 
 
 def _evaluate(model: Model, record: Record, rows: pl.DataFrame, seed: int, recalibrate: bool) -> tuple[Findings, None]:

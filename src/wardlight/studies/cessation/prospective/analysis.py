@@ -22,7 +22,7 @@ from wardlight.studies.cessation.prospective.model import LAST_DAY, ProspectiveM
 from wardlight.studies.cessation.prospective.outcomes import LIMITS, OUTCOMES
 from wardlight.studies.cessation.prospective.quiet import quiet_outcomes
 from wardlight.studies.cessation.prospective.similar import PastRounds
-from wardlight.studies.cessation.prospective.trial import described, enrol
+from wardlight.studies.cessation.prospective.trial import described, enrol, in_cohort
 from wardlight.studies.cessation.rounds import rounds
 
 FEWEST_FOR_POPULATION = 50  # patients in each arm
@@ -50,7 +50,8 @@ class Analysis:
 def analyse(record: Record, settings: ProspectiveSettings, seed: int) -> Analysis:
     with step("Enrolling the rounds"):
         given = exposures(record)
-        enrolled, flow = enrol(record, described(record, rounds(record, given), given), given)
+        asked = in_cohort(record, described(record, rounds(record, given), given), settings.where)
+        enrolled, flow = enrol(record, asked, given)
 
     def without_fit(reason: str) -> Analysis:
         return Analysis(given, enrolled, flow, ProspectiveModel(settings, None, reason), None)

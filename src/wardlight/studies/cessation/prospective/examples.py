@@ -9,15 +9,15 @@ from wardlight.features.standard import Vocabulary
 from wardlight.record import Record
 from wardlight.studies.cessation.prospective.inputs import chart_features, course_features
 from wardlight.studies.cessation.prospective.outcomes import OUTCOMES
-from wardlight.studies.cessation.prospective.trial import described, enrol
+from wardlight.studies.cessation.prospective.trial import described, enrol, in_cohort
 from wardlight.studies.cessation.rounds import rounds
 from wardlight.studies.study import Examples
 
 
-def examples(record: Record) -> Examples:
+def examples(record: Record, rule: str) -> Examples:
     """The enrolled rounds, labelled by death in hospital within 28 days, with their arms and other outcomes."""
     given = exposures(record)
-    enrolled, _ = enrol(record, described(record, rounds(record, given), given), given)
+    enrolled, _ = enrol(record, in_cohort(record, described(record, rounds(record, given), given), rule), given)
     learn = cache(lambda: Vocabulary.learn(record, enrolled))
 
     def features(rows: pl.DataFrame) -> pl.DataFrame:

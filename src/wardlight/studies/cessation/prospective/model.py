@@ -15,7 +15,7 @@ from wardlight.studies.cessation.owners import owners
 from wardlight.studies.cessation.prospective import ProspectiveSettings
 from wardlight.studies.cessation.prospective.estimates import COLUMNS, Estimates
 from wardlight.studies.cessation.prospective.inputs import embedding_of
-from wardlight.studies.cessation.prospective.trial import described
+from wardlight.studies.cessation.prospective.trial import described, in_cohort
 from wardlight.studies.cessation.rounds import rounds
 
 LAST_DAY = Window(24, ("count",))
@@ -39,7 +39,7 @@ class ProspectiveModel:
             record = record.narrowed(rows["admission_id"])
             given = exposures(record)
             rows, features = read_rounds(self.estimates, record, rows, given)
-            scores = self.judge(record, rows, features, given)
+            scores = self.judge(record, in_cohort(record, rows, self.settings.where), features, given)
         supported = pl.col("reason").is_null()
         estimates = (pl.when(supported).then(name).alias(name) for name in COLUMNS)
         keys = ("admission_id", "time", "course_day")

@@ -7,6 +7,7 @@ from wardlight.features.facts import per_row
 from wardlight.record import Record
 from wardlight.studies.cessation.prospective.arms import choice_shows_today, with_arms, with_due_times
 from wardlight.studies.cessation.prospective.outcomes import followed_up, with_outcomes
+from wardlight.studies.cohort_rule import meets
 
 
 def described(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
@@ -28,6 +29,19 @@ def described(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -> pl.D
             .then(pl.lit("a dose is overdue, so the course may have stopped already"))
         )
     )
+
+
+def in_cohort(record: Record, rounds: pl.DataFrame, rule: str) -> pl.DataFrame:
+    """Make `described` rounds ineligible unless their course met `rule` at its first round in this ICU stay.
+
+    A course is kept or left out whole, since the analyses follow it from one morning to the next.
+    """
+    if not rule:
+        return rounds
+    days = (pl.col("time") - pl.max_horizontal("course_start", "icu_start")).dt.total_days()
+    first = rounds.select("admission_id", time=pl.col("time") - pl.duration(days=days))
+    outside = pl.when(~meets(record, first, rule)).then(pl.lit(f"outside the cohort, {rule}"))
+    return rounds.with_columns(ineligible=pl.coalesce(outside, "ineligible"))
 
 
 def enrol(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
