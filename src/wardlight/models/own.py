@@ -13,13 +13,26 @@ from wardlight.models.shapley import shap_values
 
 _EXPLAINED_AT_ONCE = 25
 
-# Plain data inside scikit-learn's models, which skops does not list itself.
+# Plain data and pure functions inside scikit-learn's models, which skops does not list itself.
 _TRUSTED = [
     "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._mutual_info.mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
+    "sklearn.metrics._ranking.roc_auc_score",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
 ]
 
 
@@ -49,7 +62,7 @@ class OwnModel(Learner):
         if foreign := set(_skops().get_untrusted_types(data=_skops().dumps(self.fitted))) - set(_TRUSTED):
             raise InputError(
                 f"The estimator holds {', '.join(sorted(foreign))}, which cannot be saved without running code when "
-                "it is loaded. Build it from scikit-learn's own classes, or subclass wardlight.models.learner.Learner."
+                "it is loaded. Leave that part out, or subclass wardlight.models.learner.Learner."
             )
 
     def margin(self, x: Array) -> Array:
@@ -76,7 +89,6 @@ def own_learner(estimator: Any) -> type[OwnModel]:
     """The learner for a classifier, or for the import path of a classifier's class."""
     from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
-    _skops()
     if isinstance(estimator, str):
         try:
             kind = resolve_name(estimator)
@@ -93,8 +105,6 @@ def own_learner(estimator: Any) -> type[OwnModel]:
 
 
 def _skops() -> Any:
-    try:
-        from skops import io
-    except ImportError:
-        raise InputError("Your own estimator is saved with skops. Install it: pip install 'wardlight[own]'.") from None
+    from skops import io  # imports all of scikit-learn
+
     return io
