@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from wardlight.commands.evaluate import evaluate
     from wardlight.commands.explain import explain
     from wardlight.commands.export import export
+    from wardlight.commands.figure import figure
     from wardlight.commands.import_source import import_source
     from wardlight.commands.run import run
     from wardlight.commands.score import score
     from wardlight.commands.serve import serve
     from wardlight.commands.simulate import simulate
     from wardlight.commands.suggest_mapping import suggest_mapping
+    from wardlight.commands.table import table
     from wardlight.commands.train import train
 
 __all__ = [
@@ -30,12 +32,14 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "figure",
     "import_source",
     "run",
     "score",
     "serve",
     "simulate",
     "suggest_mapping",
+    "table",
     "train",
 ]
 

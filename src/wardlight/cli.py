@@ -30,6 +30,7 @@ LabelsFile = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 At = Annotated[str | None, Option(metavar="TIME", help="The hospital's wall clock, such as 2024-03-01T08:00.")]
+Which = Annotated[str, Argument(metavar="WHICH", help="Its number in the report, or words of its caption.")]
 
 TableFile = Annotated[Path | None, Option(metavar="FILE", help="Write a .parquet or .csv file instead of printing.")]
 Since = Annotated[str | None, Option(metavar="DATE", help="The first day. By default the period is 365 days long.")]
@@ -130,6 +131,24 @@ def evaluate(
 def explain(run: RunFolder, record: RecordFolder, to: NewFolder, at: At = None) -> None:
     """Say what drives the scores of those in hospital."""
     print(f"{', '.join(wardlight.explain(run, record, to, at=at))}: {to}")
+
+
+@app.command()
+def figure(
+    run: RunFolder, which: Which, to: Annotated[Path, Option(metavar="FILE", help="A .pdf, .svg or .png file.")]
+) -> None:
+    """Save one figure of a report."""
+    wardlight.figure(run, which, to)
+    print(f"Figure: {to}")
+
+
+@app.command()
+def table(
+    run: RunFolder, which: Which, to: Annotated[Path, Option(metavar="FILE", help="A .tex or .csv file.")]
+) -> None:
+    """Save one table of a report."""
+    wardlight.table(run, which, to)
+    print(f"Table: {to}")
 
 
 @app.command()

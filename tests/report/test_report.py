@@ -1,13 +1,16 @@
 import re
 from datetime import datetime
+from functools import partial
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from jinja2 import ChoiceLoader, DictLoader
 
+import wardlight
 from wardlight.record import Manifest
-from wardlight.report import figures, render
+from wardlight.report import render
+from wardlight.report.exhibits import find_exhibit, shown
 from wardlight.report.tables import number, table
 from wardlight.studies.study import Findings
 
@@ -58,7 +61,7 @@ def test_a_table_folds_intervals_and_keeps_text_as_text():
 
 @pytest.mark.parametrize("kind", FIGURES)
 def test_figures_keep_text_as_text_and_explain_when_empty(kind):
-    figure = getattr(figures, kind)
+    figure = partial(shown, kind)
     drawn = figure(FRAME, *FIGURES[kind], by="name", facet="name", caption=ODD)
     texts = [node.text for node in ElementTree.fromstring(drawn).iter("{http://www.w3.org/2000/svg}text")]
     assert texts.count(ODD) == 2
@@ -67,7 +70,7 @@ def test_figures_keep_text_as_text_and_explain_when_empty(kind):
 
 
 def test_a_figure_is_the_same_each_time():
-    assert figures.lines(FRAME, "x", "estimate") == figures.lines(FRAME, "x", "estimate")
+    assert shown("lines", FRAME, "x", "estimate") == shown("lines", FRAME, "x", "estimate")
 
 
 @pytest.mark.parametrize("simulated", [True, False])
@@ -84,3 +87,46 @@ def test_a_report_has_contents_and_provenance_but_no_date(tmp_path, monkeypatch,
     assert ("Simulated data" in page) == simulated
     assert "epochs=5" in page and "f00d" in page
     assert "2031" not in page and ODD not in page
+
+
+@pytest.fixture
+def page(tmp_path):
+    def write(*exhibits):
+        (tmp_path / "report.html").write_text(render._numbered("".join(exhibits)), encoding="utf-8")
+        return tmp_path
+
+    return write
+
+
+@pytest.mark.parametrize("kind", FIGURES)
+def test_a_figure_is_drawn_again_from_its_report(kind, page):
+    frame = FRAME.with_columns(pl.col("name") + "</script>", private=pl.lit("undrawn"))
+    drawn = shown(kind, frame, *FIGURES[kind], by="name", x_range=(0, None), caption="Second.")
+    folder = page(shown("lines", FRAME, "x", "low", caption="First."), drawn)
+    wardlight.figure(folder, 2, folder / "figure.svg")
+    shapes = re.compile(r' d="[^"]*"|>[^<\s][^<]*</text>')
+    assert shapes.findall((folder / "figure.svg").read_text(encoding="utf-8")) == shapes.findall(drawn)
+    assert "undrawn" not in drawn
+
+
+@pytest.mark.parametrize(("name", "start"), [("f.pdf", b"%PDF"), ("f.PNG", b"\x89PNG")])
+def test_a_figure_is_found_by_its_caption_and_saved(page, name, start):
+    folder = page(*(shown("lines", FRAME, "x", y, caption=f"The {y} end.") for y in ("low", "high")))
+    assert wardlight.figure(folder, "HIGH", folder / name).axes[0].get_ylabel() == "High"
+    assert (folder / name).read_bytes().startswith(start)
+    for which, cause in [("end", "more than one figure"), (3, "no figure 3. Give one of these numbers:\n  1  The low")]:
+        with pytest.raises(wardlight.InputError, match=cause):
+            wardlight.figure(folder, which)
+
+
+def test_a_table_leaves_its_report_as_it_reads(page):
+    frame = pl.DataFrame({"part": "A & B", "name": ["5% <x>"], "estimate": -0.5, "low": -1.0, "high": 0.0, "n": 3})
+    shown_as = {"name": "Name", "estimate": "Value", "n": "Value"}
+    folder = page('<p class="simulated">', table(frame, shown_as, group="part", formats=".1f", caption="A_b."))
+    cells = wardlight.table(folder, 1, folder / "t.csv")
+    assert cells.columns == ["Name", "Value", "Value (Value)"]
+    assert cells.rows() == [("A & B", None, None), ("5% <x>", "\N{MINUS SIGN}0.5 (\N{MINUS SIGN}1.0 to 0.0)", "3")]
+    assert pl.read_csv(folder / "t.csv", infer_schema=False).equals(cells)
+    latex = find_exhibit(folder / "report.html", "table", "a_b").latex()
+    assert r"\caption{Simulated data. A\_b.}" in latex
+    assert r"5\% $<$x$>$ & $-$0.5 ($-$1.0 to 0.0) & 3 \\" in latex

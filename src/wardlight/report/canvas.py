@@ -1,23 +1,21 @@
-"""What all figures share: panels, series styles, axes, the legend and the SVG."""
+"""What all figures share: panels, series styles, axes, the legend and the file."""
 
-import io
 import math
-import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import matplotlib
 import polars as pl
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from wardlight.report.tables import nothing_to_show
-
+# Each file format, and the metadata that is left out of it.
+FORMATS = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("CreationDate",), "png": ()}
 GREY = "#6b7480"
 # Okabe and Ito's colour-blind-safe palette. Each series also has its own dash, marker and hatch.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
@@ -27,9 +25,11 @@ _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\")
 _THEME: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wardlight",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 9,
+    "font.family": ["sans-serif", "DejaVu Sans"],
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -108,18 +108,17 @@ def drawable(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 def draw(
     frame: pl.DataFrame, plot: Callable[[Axes, Series], Any], x: str, y: str, options: Options, height: float = 3.0
-) -> Markup:
-    """A captioned figure. `plot` draws one series and returns its artist for the legend."""
+) -> Figure | None:
+    """None where there is nothing to draw. `plot` draws one series and returns its artist for the legend."""
     if frame.is_empty():
-        return nothing_to_show(options.caption, options.empty)
+        return None
     panels, names = _split(frame, options.facet), list(_split(frame, options.by))
     across = min(options.across, len(panels))
     down = math.ceil(len(panels) / across)
     if down > 1:
         height = down * height * 0.8
     width, height = options.size or (7, height + 0.3 * bool(options.by))
-    with matplotlib.rc_context(_THEME), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
+    with matplotlib.rc_context(_THEME):
         figure = Figure(figsize=(width, height), layout="constrained")
         legend, first = {}, None
         for place, (title, panel) in enumerate(panels.items()):
@@ -141,7 +140,15 @@ def draw(
         if options.by:
             fit = max(1, int(15 * width / (max(map(len, names)) + 10)))
             figure.legend([legend[n] for n in names], names, loc="outside upper center", ncols=fit, frameon=False)
-        return _captioned(figure, options.caption)
+    return figure
+
+
+def save(figure: Figure, target: Path | IO[str], format: str) -> None:
+    """The same figure gives the same bytes, and its text stays text."""
+    with matplotlib.rc_context(_THEME), warnings.catch_warnings():
+        if format == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
+        figure.savefig(target, format=format, dpi=300, metadata=dict.fromkeys(FORMATS[format]))
 
 
 def _split(frame: pl.DataFrame, column: str | None) -> dict[str, pl.DataFrame]:
@@ -184,14 +191,3 @@ def _frame(axes: Axes, panel: pl.DataFrame, options: Options) -> None:
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
         if axis.get_scale() == "log" and high < 200 * low:
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-
-
-def _captioned(figure: Figure, caption: str) -> Markup:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    # Group ids would repeat from figure to figure, and the style element would restyle the whole page.
-    svg = re.sub(r'(?<=<g) id="[^"]*"|<style.*?</style>', "", text.getvalue().partition("<svg")[2])
-    return Markup(
-        '<figure><svg role="img" aria-label="{0}" stroke-linejoin="round"{1}'
-        '<figcaption>{0} <button type="button" class="save">Save as SVG</button></figcaption></figure>'
-    ).format(caption, Markup(svg))

@@ -1,8 +1,8 @@
-"""Figures from Polars frames in long form, as inline SVG whose text can be edited.
+"""Figures from Polars frames in long form.
 
 Each takes the keywords of `canvas.Options`: `caption`, `by` (series), `facet` (small multiples), labels, ranges,
 tick formats, reference lines and `size`. Series, panels and categories keep the frame's order. Rows with nothing to
-draw are skipped, and a frame with none gives a sentence in place of the figure.
+draw are skipped, and a frame with none gives no figure.
 """
 
 import textwrap
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from wardlight.report.canvas import Options, Series, draw, drawable
 
@@ -27,7 +27,7 @@ def lines(
     steps: bool = False,
     markers: bool = False,
     **options: Any,
-) -> Markup:
+) -> Figure | None:
     """Lines through the rows in their order. `band` names the columns of a shaded interval; `steps` holds each value
     until the next, as in a survival curve."""
 
@@ -48,7 +48,9 @@ def lines(
     return draw(drawable(frame, x, y), plot, x, y, Options(**options))
 
 
-def points(frame: pl.DataFrame, x: str, y: str, *, band: tuple[str, str] | None = None, **options: Any) -> Markup:
+def points(
+    frame: pl.DataFrame, x: str, y: str, *, band: tuple[str, str] | None = None, **options: Any
+) -> Figure | None:
     """A scatter plot. `band` names the columns of a vertical interval on each point."""
 
     def plot(axes: Axes, series: Series) -> Any:
@@ -63,7 +65,7 @@ def points(frame: pl.DataFrame, x: str, y: str, *, band: tuple[str, str] | None 
 
 def histogram(
     frame: pl.DataFrame, left: str = "left", right: str = "right", count: str = "count", **options: Any
-) -> Markup:
+) -> Figure | None:
     """A histogram from one row per bin: its edges and its count or share. Series overlap."""
 
     def plot(axes: Axes, series: Series) -> Any:
@@ -76,7 +78,9 @@ def histogram(
     return draw(drawable(frame, left, right, count), plot, "", count, Options(**options))
 
 
-def bars(frame: pl.DataFrame, label: str, value: str, *, band: tuple[str, str] | None = None, **options: Any) -> Markup:
+def bars(
+    frame: pl.DataFrame, label: str, value: str, *, band: tuple[str, str] | None = None, **options: Any
+) -> Figure | None:
     """Horizontal bars, one row of them for each `label`. `band` names the columns of an interval."""
 
     def plot(axes: Axes, series: Series, places: Any, room: float) -> Any:
@@ -89,7 +93,7 @@ def bars(frame: pl.DataFrame, label: str, value: str, *, band: tuple[str, str] |
 
 def forest(
     frame: pl.DataFrame, label: str, estimate: str = "estimate", low: str = "low", high: str = "high", **options: Any
-) -> Markup:
+) -> Figure | None:
     """Estimates with their intervals, one row for each `label`. Give `x_line` for the line of no effect."""
 
     def plot(axes: Axes, series: Series, places: Any, room: float) -> Any:
@@ -101,7 +105,7 @@ def forest(
 
 def boxes(
     frame: pl.DataFrame, label: str, quantiles: tuple[str, ...] = ("p05", "p25", "p50", "p75", "p95"), **options: Any
-) -> Markup:
+) -> Figure | None:
     """Horizontal box plots from five columns: whisker, quartile, median, quartile, whisker."""
 
     def plot(axes: Axes, series: Series, places: Any, room: float) -> Any:
@@ -114,7 +118,7 @@ def boxes(
     return _by_category(drawable(frame, *quantiles), plot, label, "", Options(**options))
 
 
-def _by_category(frame: pl.DataFrame, plot: Any, label: str, value: str, options: Options) -> Markup:
+def _by_category(frame: pl.DataFrame, plot: Any, label: str, value: str, options: Options) -> Figure | None:
     """Lay the labels out from top to bottom, with the series of each side by side."""
 
     def labels(rows: pl.DataFrame) -> list[Any]:

@@ -16,7 +16,8 @@ The style sheet has `<div class="row">` for figures side by side, `<p class="not
 """
 
 import re
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wardlight.report import figures, tables
+from wardlight.report.exhibits import shown
 from wardlight.studies.study import Findings
 
 
@@ -42,7 +44,7 @@ def write_report(path: Path, findings: Findings, about: Any) -> None:
 
 def write_page(path: Path, template: str, **context: Any) -> None:
     """Write any template. One that is not a study's report extends `page.html` and fills `title` and `content`."""
-    path.write_text(_environment().get_template(template).render(context), encoding="utf-8")
+    path.write_text(_numbered(_environment().get_template(template).render(context)), encoding="utf-8")
 
 
 @cache
@@ -55,9 +57,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals["pl"] = pl
-    environment.globals |= {name: getattr(module, name) for module in (tables, figures) for name in module.__all__}
+    environment.globals |= {name: getattr(tables, name) for name in tables.__all__}
+    environment.globals |= {name: partial(shown, name) for name in figures.__all__}
     environment.filters |= {"number": tables.number, "with_contents": _with_contents}
     return environment
+
+
+def _numbered(page: str) -> str:
+    """Number the captions in the text itself, so that `wardlight figure` and `table` count as the reader does."""
+    names, counts = {"caption": "Table", "figcaption": "Figure"}, {"caption": count(1), "figcaption": count(1)}
+    return re.sub("<((?:fig)?caption)>", lambda tag: f"{tag[0]}<b>{names[tag[1]]} {next(counts[tag[1]])}.</b> ", page)
 
 
 def _with_contents(content: Markup) -> Markup:
