@@ -1,8 +1,9 @@
 """Progress of long work: bars on a terminal, nothing in a pipe or a log."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from multiprocessing import parent_process
+from operator import length_hint
 from typing import TypeVar
 
 from rich.console import Console
@@ -35,9 +36,9 @@ def step(description: str, total: int | None = None) -> Iterator[TaskID]:
             _bars.stop()
 
 
-def track(items: Collection[Item], description: str) -> Iterator[Item]:
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Iterate over `items` under a bar."""
-    with step(description, len(items)) as task:
+    with step(description, total or length_hint(items) or None) as task:
         for item in items:
             yield item
             _bars.advance(task)

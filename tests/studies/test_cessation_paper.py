@@ -147,5 +147,5 @@ def test_the_mimic_iv_demo(mimic_iv, tmp_path):
 
 def test_training_in_two_processes_gives_the_same_result(mimic_iv, monkeypatch):
     alone = train(mimic_iv, QUICK, seed=0)[1].metrics
-    monkeypatch.setattr(f"{train.__module__}._WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("wardlight.studies.cessation.paper.networks._WORTH_A_PROCESS", 0)
     assert str(train(mimic_iv, QUICK, seed=0)[1].metrics) == str(alone)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from wardlight.progress import track
 
 Network = TypeVar("Network", bound=nn.Module)
 Batch = TypeVar("Batch")
+
+# PyTorch has one random state for all threads, so a process trains one network at a time.
+_RANDOM_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def train_network(
     losses: list[float] = []
     validation: list[float] = []
     best, best_epoch, weights, steps_left = math.inf, 0, None, max_steps
-    with _seeded(seed), one_thread(), _without_denormals():
+    with _RANDOM_STATE, _seeded(seed), one_thread(), _without_denormals():
         network = build().to("cuda" if torch.cuda.is_available() else "cpu")
         optimiser = torch.optim.Adam(network.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, schedule)

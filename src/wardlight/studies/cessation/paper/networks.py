@@ -1,23 +1,26 @@
 """One autoencoder for each outcome: oversampling, hyperparameter search, training and its test figures."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import optuna
 import polars as pl
+from numpy.typing import NDArray
+from optuna.distributions import CategoricalDistribution, FloatDistribution
 from scipy.stats import chi2
 
 from wardlight.evaluation.bootstrap import Interval, enough_events, interval, no_figure
 from wardlight.evaluation.metrics import Ranking, areas, auroc
 from wardlight.features.sequences import Sequences
 from wardlight.models.autoencoder import Autoencoder, Values, fit_autoencoder
+from wardlight.models.search import search
 from wardlight.models.training import Trained
+from wardlight.parallel import spread
 from wardlight.studies.cessation.paper.settings import PaperSettings
 
 OUTCOMES = {"los": "ICU stay", "mortality": "Mortality"}
 _TRIAL_DAYS = 20_000
+_WORTH_A_PROCESS = 300_000  # days times epochs; a second process takes some seconds to load PyTorch
 _RESAMPLES = _DAYS_PER_RESAMPLE = 1000
 
 
@@ -29,57 +32,81 @@ class Fit:
     training_mean: float  # of the outcome, after oversampling
 
 
-def fit_outcome(outcome: str, days: pl.DataFrame, sequences: Sequences, settings: PaperSettings, seed: int) -> Fit:
-    """Validation error is the RMSE for stay, and 1 - AUROC for mortality."""
-    labels = days[outcome].to_numpy()
-    training, validation = (np.flatnonzero(days["part"] == part) for part in ("train", "validation"))
-    if outcome == "mortality":
-        training = training.repeat(np.where(labels[training] == 1, settings.oversampling, 1))
+@dataclass(frozen=True)
+class _Task:
+    """One outcome's network. Validation error is the RMSE for stay, and 1 - AUROC for mortality."""
 
-    def error(guess: Values) -> float:
-        truth = labels[validation]
-        return 1 - auroc(truth, guess) if outcome == "mortality" else float(np.sqrt(np.mean((guess - truth) ** 2)))
+    outcome: str
+    days: pl.DataFrame
+    sequences: Sequences
+    settings: PaperSettings
+    seed: int
 
-    def fit(rows: Any, epochs: int, verb: str, hyperparameters: dict[str, Any]) -> Trained[Autoencoder]:
+    @property
+    def labels(self) -> Values:
+        return self.days[self.outcome].to_numpy()
+
+    @property
+    def training(self) -> NDArray[np.intp]:
+        rows = np.flatnonzero(self.days["part"] == "train")
+        died = (self.labels[rows] == 1) & (self.outcome == "mortality")
+        return rows.repeat(np.where(died, self.settings.oversampling, 1))
+
+    @property
+    def validation(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.days["part"] == "validation")
+
+    def error(self, guess: Values) -> float:
+        truth = self.labels[self.validation]
+        return 1 - auroc(truth, guess) if self.outcome == "mortality" else float(np.sqrt(np.mean((guess - truth) ** 2)))
+
+    def train(self, rows: NDArray[np.intp], epochs: int, hyperparameters: dict[str, Any]) -> Trained[Autoencoder]:
         return fit_autoencoder(
-            sequences[rows],
-            labels[rows],
-            "classification" if outcome == "mortality" else "regression",
-            validation=(sequences[validation], error),
-            batch_size=settings.batch_size,
+            self.sequences[rows],
+            self.labels[rows],
+            "classification" if self.outcome == "mortality" else "regression",
+            validation=(self.sequences[self.validation], self.error),
+            batch_size=self.settings.batch_size,
             epochs=epochs,
-            seed=seed,
-            description=f"{OUTCOMES[outcome]}: {verb} the autoencoder",
+            seed=self.seed,
+            description=f"{OUTCOMES[self.outcome]}: training the autoencoder",
             **hyperparameters,
         )
 
-    chosen = {"hidden": settings.hidden, "learning_rate": settings.learning_rate, "weight_decay": 1e-5}
-    trials = []
-    if settings.trials and np.ptp(labels[validation]) > 0:
-        sample = np.random.default_rng(seed).permutation(training)[:_TRIAL_DAYS]
-        search = _search(
-            lambda tried: min(fit(sample, settings.trial_epochs, "tuning", tried).validation),
-            chosen,
-            settings.trials,
-            seed,
-        )
-        chosen = search.best_params
-        trials = [{**trial.params, "error": trial.value} for trial in search.trials]
-    return Fit(fit(training, settings.epochs, "training", chosen), chosen, trials, float(labels[training].mean()))
+    def trial(self, hyperparameters: dict[str, Any]) -> float:
+        sample = np.random.default_rng(self.seed).permutation(self.training)[:_TRIAL_DAYS]
+        return min(self.train(sample, self.settings.trial_epochs, hyperparameters).validation)
+
+    def fit(self, trials: list[dict[str, Any]]) -> Fit:
+        best = min(trials, key=lambda trial: trial["error"], default=_first(self.settings))
+        chosen = {name: best[name] for name in _first(self.settings)}
+        trained = self.train(self.training, self.settings.epochs, chosen)
+        return Fit(trained, chosen, trials, float(self.labels[self.training].mean()))
 
 
-def _search(error: Callable[[dict[str, Any]], float], first: dict[str, Any], trials: int, seed: int) -> optuna.Study:
-    def objective(trial: optuna.Trial) -> float:
-        trial.suggest_categorical("hidden", sorted({first["hidden"] * quarters // 4 for quarters in (2, 3, 4)}))
-        trial.suggest_float("learning_rate", first["learning_rate"] / 3, first["learning_rate"] * 3, log=True)
-        trial.suggest_float("weight_decay", 1e-6, 1e-3, log=True)
-        return error(trial.params)
+def fit_outcomes(days: pl.DataFrame, sequences: Sequences, settings: PaperSettings, seed: int) -> dict[str, Fit]:
+    # A record without any death more likely does not record them, and a mortality of 0 would be a false promise.
+    tasks = [_Task(outcome, days, sequences, settings, seed) for outcome in OUTCOMES if days[outcome].sum()]
+    long = days.height * settings.epochs > _WORTH_A_PROCESS
+    tuned = [(task, _tune(task, long)) for task in tasks]
+    fits = spread(lambda pair: _Task.fit(*pair), tuned, "Training the autoencoders", processes=long)
+    return {task.outcome: fit for task, fit in zip(tasks, fits, strict=True)}
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    search.enqueue_trial(first)
-    search.optimize(objective, n_trials=trials)
-    return search
+
+def _first(settings: PaperSettings) -> dict[str, Any]:
+    return {"hidden": settings.hidden, "learning_rate": settings.learning_rate, "weight_decay": 1e-5}
+
+
+def _tune(task: _Task, processes: bool) -> list[dict[str, Any]]:
+    settings = task.settings
+    if not settings.trials or np.ptp(task.labels[task.validation]) == 0:
+        return []
+    space = {
+        "hidden": CategoricalDistribution(sorted({settings.hidden * quarters // 4 for quarters in (2, 3, 4)})),
+        "learning_rate": FloatDistribution(settings.learning_rate / 3, settings.learning_rate * 3, log=True),
+        "weight_decay": FloatDistribution(1e-6, 1e-3, log=True),
+    }
+    return search(task.trial, space, _first(settings), trials=settings.trials, seed=task.seed, processes=processes)
 
 
 def regression_figures(truth: Values, guess: Values) -> dict[str, Interval]:

@@ -1,17 +1,16 @@
 """The paper's experiment: many random 70:30 splits, each with two ways to balance and two models."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
+from wardlight import parallel
 from wardlight.evaluation.metrics import auroc
 from wardlight.evaluation.splits import split_patients
 from wardlight.models.balanced_search import Floats, Labels, smote, tuned_logistic, tuned_tree, undersample
-from wardlight.progress import track
 
 BALANCERS = {"undersampling": undersample, "SMOTE": smote}
 MODELS = ("logistic regression", "decision tree")
@@ -54,12 +53,10 @@ def split_seeds(seed: int, splits: int) -> list[int]:
     return np.random.SeedSequence(seed).generate_state(splits).tolist()
 
 
-def experiment(x: Floats, y: Labels, seeds: list[int], jobs: int = -1) -> tuple[Floats, Floats]:
+def experiment(x: Floats, y: Labels, seeds: list[int]) -> tuple[Floats, Floats]:
     """Test measures and the importance of each column, both with shape (splits, balancers, models, ...)."""
-    workers = jobs if len(seeds) >= _WORTH_PROCESSES else 1
-    with threadpool_limits(1), Parallel(workers, return_as="generator") as parallel:
-        running = parallel(delayed(_one_split)(x, y, seed) for seed in seeds)
-        results = np.array([result for _, result in zip(track(seeds, "Random splits"), running, strict=True)])
+    many = len(seeds) >= _WORTH_PROCESSES
+    results = np.array(parallel.spread(partial(_one_split, x, y), seeds, "Random splits", processes=many))
     return results[..., : len(MEASURES)], results[..., len(MEASURES) :]
 
 
