@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,8 +10,9 @@ from wardlight.features.steps import Histories, step_features, step_times
 from wardlight.studies.bacteremia import cohort
 from wardlight.studies.bacteremia.definition import Settings, alert_results
 from wardlight.studies.bacteremia.inputs import static_features
-from wardlight.studies.bacteremia.paper import truth
+from wardlight.studies.bacteremia.paper import patients, truth
 from wardlight.studies.bacteremia.paper.ensemble import balanced_batch
+from wardlight.studies.bacteremia.paper.timeline import gallery
 
 E_COLI, SKIN = "Escherichia coli", "Staphylococcus epidermidis"
 
@@ -114,8 +117,37 @@ def test_only_the_papers_tables_see_an_operation_before_it_happens():
 def test_onsets_count_from_admission_and_from_the_operation():
     operation = {"time": at(5), "system": "icd9pcs", "code": "527"}
     record = record_of(cultures=[blood(at(8)), blood(at(30))], procedures=[operation])
-    onsets = truth.onsets(record, cohort.all_times(record), truth.periods(record))
+    onsets = patients.describe(record, cohort.all_times(record), truth.periods(record))["onsets"]
     assert onsets.select("known", "median").rows() == [(1, 7), (1, 3), (0, None)]
+
+
+def test_cases_are_described_beside_the_others_and_counted_by_year():
+    people = [{"patient_id": name, "sex": sex} for name, sex in zip("abc", ["male", "male", "female"], strict=True)]
+    stays = [
+        {"admission_id": n, "patient_id": n, "start": at(d), "end": at(d + 9)}
+        for n, d in (("a", 1), ("b", 2), ("c", 400))
+    ]
+    record = record_of(at(500), patients=people, admissions=stays, cultures=[blood(at(4, 1), admission_id="a")])
+    tables = patients.describe(record, cohort.all_times(record), truth.periods(record))
+    assert tables["shares"].filter(characteristic="Male sex").row(0)[1:] == pytest.approx((2 / 3, 1, 1 / 2))
+    assert tables["medians"].select("characteristic", pl.col("cases").round(1)).rows() == [("Age", 64.2)]
+    assert tables["years"].rows() == [(1, 2, 1, 0.5), (2, 1, 0, 0)]
+    assert tables["onset_days"].rows() == [("From admission", 3, 1, 4)]
+    shifted = replace(record, manifest=record.manifest.model_copy(update={"real_dates": False}))
+    assert patients.describe(shifted, cohort.all_times(record), truth.periods(record))["years"].is_empty()
+
+
+def test_the_gallery_is_chosen_by_rank():
+    scored = pl.DataFrame(
+        {
+            "admission_id": list("aabcdefg"),
+            "label": [False, *[True] * 3, *[False] * 4],
+            "risk": [1.0, 0.1, 0.9, 0.5, 0.6, 0.7, 0.8, 0.2],
+        }
+    )
+    record = record_of(cultures=[blood(at(2), None, admission_id=name) for name in "de"])
+    chosen = gallery(record, scored, pl.DataFrame({"admission_id": list("abc")}))
+    assert chosen == {"median": "c", "good": "b", "missed": "a", "obscure": "e", "false alarm": "f"}
 
 
 def test_a_balanced_batch():
@@ -131,7 +163,9 @@ def test_the_paper_protocol_runs_every_experiment(hospital, tmp_path):
     assert experiments.group_by("experiment", maintain_order=True).len()["len"].to_list()[:3] == [4, 7, 1]
     assert experiments.filter(variant="vital signs")["auroc"].item() != run.metrics["test"]["auroc"]["estimate"]
     assert run.tables["thresholds"]["published_ppv"].null_count() == 0
-    assert run.tables["timeline"]["series"].n_unique() > 1
+    assert run.tables["timelines"]["case"].n_unique() == 5
+    trials = run.tables["trials"].sort("error")
+    assert trials["error"].n_unique() == 4 and trials.drop("error").row(0, named=True) == run.metrics["hyperparameters"]
 
 
 def test_the_mimic_demo_has_too_few_events_but_every_row_is_scored(mimic_iv, tmp_path):

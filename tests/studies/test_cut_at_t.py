@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from wardlight.studies import STUDIES, find_study
 
 # Whichever of these a protocol has. They shorten training, and leave scoring as it is.
-QUICK = {"resamples": 20, "folds": 2, "members": 1, "epochs": 1, "experiments": False}
+QUICK = {"resamples": 20, "folds": 2, "members": 1, "epochs": 1, "experiments": False, "trials": 0}
 QUICK |= {"splits": 4, "subsamples": 10, "tasks": ["intubation"], "windows": [6]}
 ELSEWHERE = ("cessation", "sepsis")  # these have such a test of their own
 CASES = [(name, protocol) for name in STUDIES if name not in ELSEWHERE for protocol in find_study(name).protocols]

@@ -102,23 +102,35 @@ def train_encoder(steps: Array, groups: Sequence[Sequence[int]], batches: int, s
 
 
 def train_arms(
-    rows: Histories, y: np.ndarray, validate: Callable[[TwoArms], float] | None, epochs: int, patience: int, seed: int
+    rows: Histories,
+    y: np.ndarray,
+    validate: Callable[[TwoArms], float] | None,
+    epochs: int,
+    patience: int,
+    seed: int,
+    *,
+    learning_rate: float = 3e-3,
+    dropout: float = 0.5,
+    batch_size: int = _BATCH,
 ) -> TwoArms:
     """Train on rows whose steps are already encoded, and keep the epoch with the lowest `validate`."""
 
     def build() -> TwoArms:
         network = TwoArms(rows.steps.shape[1], rows.static.shape[1])
+        for layer in network.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = dropout
         rate = (y.sum() + 1) / (y.size + 2)
         nn.init.constant_(network.get_parameter("head.1.bias"), float(np.log(rate / (1 - rate))))
         return network
 
     return train_network(
         build,
-        lambda random: shuffled(len(rows), _BATCH, random),
+        lambda random: shuffled(len(rows), batch_size, random),
         lambda network, batch: binary_cross_entropy_with_logits(network(rows[batch]), tensor(y[batch], network)),
         epochs=epochs,
         seed=seed,
-        learning_rate=3e-3,
+        learning_rate=learning_rate,
         validate=validate,
         patience=patience,
     ).network

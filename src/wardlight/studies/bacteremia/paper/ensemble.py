@@ -1,18 +1,20 @@
 """The balanced-batch ensemble: each member sees every positive step, and its own draw of the negative ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from optuna.distributions import CategoricalDistribution, FloatDistribution
 from pydantic import BaseModel
 from scipy.special import expit
 
 from wardlight.features.steps import Histories
 from wardlight.models.learner import Array, deviance
 from wardlight.models.recurrent import Ensemble, GroupEncoder, TwoArms, train_arms
+from wardlight.models.search import search
 from wardlight.record import Record
 from wardlight.studies.bacteremia.inputs import Inputs
 
@@ -22,6 +24,15 @@ _REPEATS = 3
 _OTHER_ADMISSIONS = 2500
 _OTHER_STEPS = 0.2
 _PATIENCE = 10
+_WORTH_A_PROCESS = 20_000  # steps; a second process takes some seconds to load PyTorch
+
+# The authors' code has this dropout, and both the first learning rate and the lowest.
+_FIRST = {"learning_rate": 3e-3, "dropout": 0.5, "batch_size": 256}
+_SPACE = {
+    "learning_rate": FloatDistribution(3e-4, 1e-2, log=True),
+    "dropout": CategoricalDistribution([0.1, 0.3, 0.5]),
+    "batch_size": CategoricalDistribution([128, 256, 512]),
+}
 
 Positions = NDArray[np.intp]
 
@@ -51,12 +62,27 @@ class Trainer:
     members: int
     epochs: int
     seed: int
+    hyperparameters: dict[str, Any] = field(default_factory=_FIRST.copy)
+
+    def tuned(self, encoded: Histories, y: NDArray[np.bool_], trials: int) -> tuple[Self, list[dict[str, Any]]]:
+        """With the hyperparameters whose network has the lowest validation loss, and the trials that found them."""
+
+        def error(tried: dict[str, Any]) -> float:
+            return replace(self, hyperparameters=tried)._member(encoded, y, self.seed)[1]
+
+        if not trials or not y[self.part == VALIDATION].any():
+            return self, []
+        long = len(encoded) > _WORTH_A_PROCESS and self.epochs > _PATIENCE
+        tried = search(error, _SPACE, _FIRST, trials=trials, seed=self.seed, processes=long)
+        best = min(tried, key=lambda trial: trial["error"])
+        return replace(self, hyperparameters={name: best[name] for name in _SPACE}), tried
 
     def train(self, encoded: Histories, y: NDArray[np.bool_]) -> Ensemble:
         seeds = np.random.SeedSequence(self.seed).generate_state(self.members)
-        return Ensemble(self.encoder, [self._member(encoded, y, int(seed)) for seed in seeds])
+        return Ensemble(self.encoder, [self._member(encoded, y, int(seed))[0] for seed in seeds])
 
-    def _member(self, encoded: Histories, y: NDArray[np.bool_], seed: int) -> TwoArms:
+    def _member(self, encoded: Histories, y: NDArray[np.bool_], seed: int) -> tuple[TwoArms, float]:
+        """A network and its validation loss."""
         random = np.random.default_rng(seed)
         batch, watched = (
             balanced_batch(y, self.admission, np.flatnonzero(self.part == part), random)
@@ -64,14 +90,12 @@ class Trainer:
         )
         batch = np.resize(batch, max(batch.size, 2))  # batch normalisation needs two rows
         watched = watched if watched.size else batch
-        return train_arms(
-            encoded[batch],
-            y[batch],
-            lambda network: deviance(y[watched], network.margin(encoded[watched])),
-            self.epochs,
-            _PATIENCE,
-            seed,
-        )
+
+        def loss(network: TwoArms) -> float:
+            return deviance(y[watched], network.margin(encoded[watched]))
+
+        network = train_arms(encoded[batch], y[batch], loss, self.epochs, _PATIENCE, seed, **self.hyperparameters)
+        return network, loss(network)
 
 
 def mean_output(ensemble: Ensemble, encoded: Histories) -> Array:

@@ -17,11 +17,11 @@ from wardlight.models.recurrent import Ensemble, train_encoder
 from wardlight.progress import step, track
 from wardlight.record import Record
 from wardlight.studies.bacteremia.inputs import VITALS, Inputs
-from wardlight.studies.bacteremia.paper import published
+from wardlight.studies.bacteremia.paper import patients, published
 from wardlight.studies.bacteremia.paper.ensemble import TEST, TRAINING, Detector, Shape, Trainer, mean_output
 from wardlight.studies.bacteremia.paper.settings import HORIZONS, WINDOWS, PaperSettings
-from wardlight.studies.bacteremia.paper.timeline import timeline
-from wardlight.studies.bacteremia.paper.truth import cohort_times, cut_down_scores, in_period, onsets, periods
+from wardlight.studies.bacteremia.paper.timeline import timelines
+from wardlight.studies.bacteremia.paper.truth import cohort_times, cut_down_scores, in_period, periods
 from wardlight.studies.risk.assessment import columns_of
 from wardlight.studies.study import Findings
 
@@ -46,6 +46,7 @@ def train(record: Record, settings: PaperSettings, seed: int) -> tuple[Detector,
     encoder = train_encoder(histories.steps[histories.own[part == TRAINING]], histories.groups, batches, seed)
     encoded = replace(histories, steps=encoder.encode(histories.steps))
     trainer = Trainer(encoder, admission, part, settings.members, settings.epochs, seed)
+    trainer, trials = trainer.tuned(encoded.shortened(steps), y, settings.trials)
     ensemble = trainer.train(encoded.shortened(steps), y)
     scored = rows.filter(test).with_columns(
         label=pl.Series(y[test]), risk=pl.Series(mean_output(ensemble, encoded[test].shortened(steps)))
@@ -56,7 +57,8 @@ def train(record: Record, settings: PaperSettings, seed: int) -> tuple[Detector,
 
     measurable = enough_events(y[test], admission[test])
     main = figures(y, scored["risk"].to_numpy()) if measurable else {"auroc": no_figure(), "auprc": no_figure()}
-    tables = {"timeline": timeline(record, scored, starts), "onsets": onsets(record, rows, starts)}
+    tables = {"timelines": timelines(record, scored, starts), "trials": pl.DataFrame(trials)}
+    tables |= patients.describe(record, rows, starts)
     if measurable:
         tables |= _against_scores(cut_down_scores(record, rows), y, scored, main, settings, seed)
     if measurable and settings.experiments:
@@ -83,6 +85,7 @@ def train(record: Record, settings: PaperSettings, seed: int) -> tuple[Detector,
         "cohort": size(part >= 0),
         "cases_needed": MIN_EVENTS,
         "groups": inputs.groups,
+        "hyperparameters": trainer.hyperparameters,
     }
     findings = Findings("bacteremia_paper.html", _headline(metrics["test"], settings), metrics, tables)
     return Detector(Shape(inputs=inputs, steps=steps), ensemble), settings.threshold, findings

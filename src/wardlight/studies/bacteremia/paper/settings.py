@@ -16,6 +16,7 @@ class PaperSettings(Settings, frozen=True):
     window_days: int = Field(10, ge=1, le=max(WINDOWS))
     members: int = Field(3, ge=1, le=100)
     epochs: int = Field(500, ge=1)
+    trials: int = Field(4, ge=0, le=1000)  # of the hyperparameter search; 0 keeps the first
     threshold: float = Field(0.5, gt=0, lt=1)  # of the network's output, for `alert`
     experiments: bool = True  # the other horizons and windows, the static-only model and occlusion
     resamples: int = Field(1000, ge=20, le=100_000)

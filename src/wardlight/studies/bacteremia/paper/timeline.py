@@ -1,4 +1,4 @@
-"""One admission's course beside the model's output, in days since admission and with no identifier."""
+"""Chosen admissions' courses beside the model's output, in days since admission and with no identifier."""
 
 import polars as pl
 
@@ -18,15 +18,41 @@ _PANELS = {
 _MOST_DRAWS = 5
 
 
-def timeline(record: Record, scored: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
-    """panel, series, day and value, for the case in `scored` whose highest output during bacteremia is the median.
+def timelines(record: Record, scored: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
+    """case, panel, series, day and value of each of `gallery`."""
+    schema = {"case": pl.String, "panel": pl.String, "series": pl.String, "day": pl.Float64, "value": pl.Float64}
+    courses = [
+        _timeline(record, scored, starts, admission).with_columns(case=pl.lit(case))
+        for case, admission in gallery(record, scored, starts).items()
+    ]
+    return pl.concat([pl.DataFrame(schema=schema), *courses], how="diagonal")
 
-    Each draw of blood cultures is a series of its own: a vertical line in every panel.
+
+def gallery(record: Record, scored: pl.DataFrame, starts: pl.DataFrame) -> dict[str, str]:
+    """The admission for each kind of example, chosen by rank so that nobody can pick flattering ones.
+
+    Cases rank by their highest output during bacteremia, and the others by their highest at any time.
     """
-    cases = scored.filter("label").group_by("admission_id").agg(pl.col("risk").max()).sort("risk", "admission_id")
-    if cases.is_empty():
-        return pl.DataFrame(schema={"panel": pl.String, "series": pl.String, "day": pl.Float64, "value": pl.Float64})
-    own = pl.col("admission_id") == cases["admission_id"][cases.height // 2]
+
+    def ranked(rows: pl.DataFrame) -> list[str]:
+        peaks = rows.group_by("admission_id").agg(pl.max("risk")).sort("risk", "admission_id")
+        return peaks["admission_id"].to_list()
+
+    cases, others = ranked(scored.filter("label")), scored.join(starts, on="admission_id", how="anti")
+    cultured = pl.col("admission_id").is_in(blood_cultures(record)["admission_id"].implode())
+    chosen = {
+        "median": cases[len(cases) // 2 :][:1],
+        "good": cases[-1:] if len(cases) > 2 else [],
+        "missed": cases[:1] if len(cases) > 2 else [],
+        "obscure": ranked(others.filter(cultured))[-1:],
+        "false alarm": ranked(others.filter(~cultured.fill_null(False)))[-1:],
+    }
+    return {case: found[0] for case, found in chosen.items() if found}
+
+
+def _timeline(record: Record, scored: pl.DataFrame, starts: pl.DataFrame, admission: str) -> pl.DataFrame:
+    """Each draw of blood cultures is a series of its own: a vertical line in every panel."""
+    own = pl.col("admission_id") == admission
     admitted = record.table("admissions").filter(own).collect()["start"][0]
     day = ((pl.col("time") - admitted).dt.total_minutes() / 1440).round(2).alias("day")
     measured = record.table("measurements").filter(own, pl.col("name").is_in(list(_PANELS))).collect()

@@ -8,7 +8,6 @@ import polars as pl
 from wardlight.clinical.infections import blood_isolates
 from wardlight.clinical.organisms import ORGANISMS
 from wardlight.clinical.scores import SCORES
-from wardlight.evaluation.baseline import medians
 from wardlight.features.steps import step_features
 from wardlight.record import Record
 from wardlight.studies.bacteremia.cohort import all_times, within
@@ -29,10 +28,10 @@ def cohort_times(record: Record, surgical: bool) -> pl.DataFrame:
     times = all_times(record)
     if not surgical:
         return times
-    return times.join(_operations(record).collect(), on="admission_id", how="semi", maintain_order="left")
+    return times.join(operations(record).collect(), on="admission_id", how="semi", maintain_order="left")
 
 
-def _operations(record: Record) -> pl.LazyFrame:
+def operations(record: Record) -> pl.LazyFrame:
     return record.table("procedures").filter(pl.any_horizontal(map(is_operation, OPERATIONS)))
 
 
@@ -55,26 +54,6 @@ def periods(record: Record) -> pl.DataFrame:
         if not same or culture["time"] >= starts[-1]["time"] + PERIOD:
             starts.append(culture)
     return pl.DataFrame(starts, schema=proven.schema)
-
-
-def onsets(record: Record, rows: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
-    """When the admissions of `rows` first had bacteremia, beside the paper's baseline figures."""
-    first = starts.join(rows, on="admission_id", how="semi").group_by("admission_id").agg(pl.min("time"))
-    times = (
-        first.lazy()
-        .join(record.table("admissions"), on="admission_id")
-        .join(_operations(record).group_by("admission_id").agg(operated=pl.min("time")), on="admission_id", how="left")
-        .select(((pl.col("time") - pl.col(t)).dt.total_minutes() / 1440).alias(t) for t in ("start", "operated"))
-        .collect()
-    )
-    since = times["operated"]
-    return medians(
-        {
-            "Days from admission": (times["start"], (9, 2, 18)),
-            "Days after the operation": (since.filter(since >= 0), (9, 6, 15)),
-            "Days before the operation": (-since.filter(since < 0), (10, 5, 18)),
-        }
-    )
 
 
 def in_period(rows: pl.DataFrame, starts: pl.DataFrame, hours_ahead: int) -> pl.Series:
