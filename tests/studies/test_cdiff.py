@@ -164,7 +164,23 @@ def test_the_cohorts_characteristics():
     tables = characteristics(record, cohort.outcomes(record))
     day = tables["medians"].filter(characteristic="Hospital day of the test")
     assert day.select("median", "median_low", "median_high").row(0) == (25, 15, 112.5)
-    assert tables["shares"]["share"].to_list() == pytest.approx([1, None, None, 0, 2 / 3, 0, 2 / 3, 1 / 3])
+    assert tables["shares"]["share"].to_list() == pytest.approx([1, None, None, 0, 2 / 3, 0, 2 / 3, 1 / 3, 0])
+
+
+@pytest.mark.parametrize(
+    ("drug", "route", "day", "failed"),
+    [
+        ("vancomycin", "oral", 10, 1),
+        ("vancomycin", "oral", 19, 0),
+        ("fidaxomicin", "oral", 5, 0),
+        ("vancomycin", "iv", 10, 0),
+        ("metronidazole", "oral", 10, 0),
+    ],
+)
+def test_failed_therapy(drug, route, day, failed):
+    dose = {"drug": drug, "route": route, "start": at(day), "kind": "dose"}
+    record = record_of(cultures=[positive(20)], medications=[dose])
+    assert characteristics(record, cohort.outcomes(record))["shares"]["share"][-1] == failed
 
 
 def test_a_paper_run_has_every_model_and_scores_without_seeing_the_future(hospital, tmp_path):

@@ -5,10 +5,11 @@ from datetime import timedelta
 
 import polars as pl
 
+from wardlight.clinical.charlson import charlson
 from wardlight.clinical.codes import coded
 from wardlight.clinical.drugs import DRUGS, systemic
 from wardlight.evaluation.baseline import medians, shares
-from wardlight.features.facts import ages, any_given, per_row
+from wardlight.features.facts import ages, any_given, given_within, per_row
 from wardlight.features.scores import other_antibiotics
 from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
@@ -26,6 +27,7 @@ def characteristics(record: Record, cases: pl.DataFrame) -> dict[str, pl.DataFra
         "Age, years": (ages(record, rows), (59, 46, 69)),
         "Stay in hospital, days": ((stays["end"] - stays["start"]).dt.total_minutes() / 1440, (9, 5, 17)),
         "Hospital day of the test": (hospital_day, (3, 2, 7)),
+        "Charlson-Deyo score": (_charlson(record, rows), (2, 0, 3)),
         "Body-mass index": (
             summarise(record, rows, ["bmi"], [Window(math.inf, ("last",))]).to_series(),
             (26.3, 22.6, 31.6),
@@ -41,8 +43,32 @@ def characteristics(record: Record, cases: pl.DataFrame) -> dict[str, pl.DataFra
         "Proton pump inhibitor since admission": (_given(record, rows, _of_class("proton pump inhibitor")), 0.693),
         "Earlier episode in hospital within a year": (_earlier_episode(rows, 365), 0.234),
         "Earlier episode in hospital within 90 days": (_earlier_episode(rows, 90), 0.163),
+        "Failed therapy within 14 days": (_failed_therapy(record, rows), 0.020),
     }
     return {"medians": medians(numbers), "shares": shares(flags)}
+
+
+def _charlson(record: Record, rows: pl.DataFrame) -> pl.Series:
+    """From the admission's own codes; null until it has some."""
+    scores = record.table("diagnoses").group_by("admission_id").agg(score=charlson()).collect()
+    return rows.join(scores, on="admission_id", how="left", maintain_order="left")["score"]
+
+
+def _failed_therapy(record: Record, rows: pl.DataFrame) -> pl.Series:
+    """C. difficile was being treated between 14 and 2 days before the specimen: later doses may be for this very test.
+
+    Metronidazole has other uses, so it counts only in a recurrence.
+    """
+    before = rows.select("admission_id", time=pl.col("collected"))
+    enteral = pl.col("drug").is_in(["vancomycin", "fidaxomicin", "metronidazole"]) & (pl.col("route") == "oral")
+    given = record.known("medications", before, where=enteral, history=True).filter(
+        given_within(14 * 24), pl.col("start") <= pl.col("now") - timedelta(days=2)
+    )
+    found = per_row(given, before, any=pl.len() > 0, specific=(pl.col("drug") != "metronidazole").any()).fill_null(
+        False
+    )
+    failed = found["specific"] | (found["any"] & (rows["kind"] == "recurrent"))
+    return failed if record.has("medications") else failed.clear(rows.height)
 
 
 def _of_class(name: str) -> pl.Expr:

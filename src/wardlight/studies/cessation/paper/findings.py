@@ -44,6 +44,7 @@ def describe(cohort: Cohort, fits: dict[str, Fit], pool: Pool, analyses: list[di
     tables = {
         "flow": cohort.flow.with_columns(excluded=-pl.col("stays").diff()),
         "cohort": _cohort_table(stays),
+        "stay_by_treatment": _stay_by_treatment(stays),
         "features": _feature_table(cohort.history.latest),
         "networks": published.NETWORKS.hstack(pl.DataFrame([test_figures[m] for m in published.NETWORKS["metric"]])),
         **_training_tables(fits),
@@ -88,6 +89,11 @@ def _cohort_table(stays: pl.DataFrame) -> pl.DataFrame:
     ]
     theirs = published.COHORT.select("dataset", pl.exclude("dataset").name.prefix("published_"))
     return pl.concat(ours).select("dataset", pl.exclude("dataset")).join(theirs, on="dataset", maintain_order="left")
+
+
+def _stay_by_treatment(stays: pl.DataFrame) -> pl.DataFrame:
+    cuts = {name: pl.col("los").quantile(share) for name, share in (("median", 0.5), ("low", 0.25), ("high", 0.75))}
+    return stays.group_by("treated_days").agg(stays=pl.len(), **cuts).sort("treated_days")
 
 
 def _feature_table(features: pl.DataFrame) -> pl.DataFrame:
