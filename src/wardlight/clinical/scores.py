@@ -1,4 +1,4 @@
-"""Bedside scores: values in, points out. docs/scores.md gives the rules in words.
+"""Bedside scores: values in, points out. docs/clinical-rules.md gives the rules in words.
 
 Inputs are named and measured as in the record. A component whose inputs are all null is missing, not normal: it
 adds nothing to the total and is reported.
