@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from wardlight.clinical.age import age_at
 from wardlight.clinical.drugs import DRUGS
 from wardlight.record import Record
 from wardlight.record.stream import latest
@@ -61,7 +62,7 @@ def _kidneys_impaired(record: Record, medications: pl.DataFrame) -> pl.Series:
     people = record.table("admissions").join(record.table("patients"), on="patient_id")
     female = pl.col("sex") == "female"
     ratio = pl.col("creatinine") / pl.when(female).then(0.7).otherwise(0.9)
-    age = ((pl.col("time").dt.date() - pl.col("birth_date")).dt.total_days() / 365.25).fill_null(65)
+    age = age_at("time").fill_null(65)
     # The equation's other branch, for a creatinine below the reference, never comes near 30.
     egfr = 142 * ratio.clip(1) ** -1.2 * 0.9938**age * pl.when(female).then(1.012).otherwise(1)
     return (

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from wardlight.clinical.age import age_at
 from wardlight.clinical.drugs import systemic
 from wardlight.clinical.spells import FOREVER
 from wardlight.features.sequences import Scaling, Sequences
@@ -41,7 +42,7 @@ def daily_features(
     measured = [windows[_TODAY.column(n, "mean")].fill_null(windows[_EVER.column(n, "last")]).alias(n) for n in names]
     patients = record.known("patients", rows).select(
         "row",
-        age=(pl.col("now").dt.date() - pl.col("birth_date")).dt.total_days() / 365.25,
+        age=age_at("now"),
         female=pl.col("sex") == "female",
     )
     ongoing = pl.col("end").fill_null(FOREVER)

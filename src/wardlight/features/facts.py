@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from wardlight.clinical.age import age_at
 from wardlight.record import Record
 
 
@@ -20,8 +21,7 @@ def any_known(record: Record, table: str, rows: pl.DataFrame, where: pl.Expr) ->
 
 def ages(record: Record, rows: pl.DataFrame) -> pl.Series:
     """Age in years."""
-    years = (pl.col("now").dt.date() - pl.col("birth_date")).dt.total_days() / 365.25
-    return per_row(record.known("patients", rows), rows, age=years.first())["age"]
+    return per_row(record.known("patients", rows), rows, age=age_at("now").first())["age"]
 
 
 def given_within(hours: float) -> pl.Expr:
