@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -39,6 +40,22 @@ def episodes(*cultures):
 def test_one_pathogen_suffices_and_one_commensal_does_not():
     assert episodes((COLI, 2, 4)) == episodes(("Wardlightia nova", 2, 4)) == [(at(2), at(4), at(16))]
     assert episodes((CONS, 2, 4), (None, 2, 7), ("Mixed flora", 2, 4)) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["Kein wachstum", "Nessuna crescita", "Called to ward", "Previous isolates", "Bottle 2 flagged", "Xq17"]
+)
+def test_text_that_names_no_organism_proves_nothing(text):
+    assert episodes((text, 2, 4), (text, 2, 5)) == []
+    positive = {"culture_id": "s", "test": "c_difficile", "time": at(1), "organism": C_DIFFICILE}
+    assert cdiff_episodes(record_of(cultures=[positive | {"organism": text}])).is_empty()
+    followed = record_of(cultures=[positive, positive | {"organism": text, "known_at": at(2)}])
+    assert cdiff_episodes(followed)["withdrawn_at"].to_list() == [None]
+
+
+@pytest.mark.parametrize("name", ["Ochrobactrum", "Pandoraea apista", "Bilophila wadsworthia", "Saprochaete sp."])
+def test_a_species_outside_the_vocabulary_is_a_pathogen(name):
+    assert len(episodes((name, 2, 4))) == 1
 
 
 def test_a_commensal_is_proven_once_its_companion_is_known():

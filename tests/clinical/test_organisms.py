@@ -35,6 +35,8 @@ SPELLINGS = {
     "Staphylococcus epidermidis": ["Coagulase negative staph (S. epidermidis)", "Staph epi"],
     "Enterococcus species": ["VRE", "ENTEROCOCCUS SP.", "PROBABLE ENTEROCOCCUS"],
     "Enterococcus faecium": ["VRE (E. faecium)"],
+    "Anaerococcus species": ["Anaerococcus prevotii"],  # these two are no misspellings of better-known genera
+    "Microbacterium species": ["Microbacterium sp"],
     "Klebsiella aerogenes": ["Enterobacter aerogenes"],
     "Klebsiella pneumoniae": ["ESBL Klebsiella pneumonia", "kpn"],
     "Acinetobacter baumannii": ["Acinetobacter baumanii", "ACINETOBACTER BAUMANNII COMPLEX"],
@@ -161,3 +163,13 @@ def test_every_organism_in_the_demos_is_recognised():
         for text in pl.read_csv(real_data(demo) / file, infer_schema=False)[column].drop_nulls()
     }
     assert {text for text in texts if organism_name(text) is None} == {"CANCELLED", "POSITIVE", "no growth"}
+
+
+@pytest.mark.parametrize("text", ["Toxin A/B detected", "Positive for toxin B gene by PCR", "Toxigenic"])
+def test_a_positive_test_in_a_laboratorys_words(text):
+    assert culture_reading(text) == "positive"
+
+
+@pytest.mark.parametrize("text", ["CDI", "CAN"])
+def test_a_whonet_code_that_wards_use_for_something_else_names_nothing(text):
+    assert organism_name(text) is None

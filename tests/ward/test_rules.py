@@ -148,3 +148,8 @@ def test_comfort_care_and_an_unrecorded_drug_chart_raise_nothing():
 def test_what_could_not_be_checked_is_null():
     cautions = patient(medications=[order("cefazolin")], cultures=[grew("Staphylococcus aureus")]).cautions
     assert [cautions[name] for name in ("S. aureus bacteremia", "candidemia", "neutropenia")] == [True, False, None]
+
+
+def test_a_blood_result_that_is_not_understood_goes_to_a_person():
+    [alert] = patient(cultures=[grew("Called to ward"), grew("Called to ward", "urine", culture_id="u")]).alerts
+    assert (alert.kind, "Called to ward" in alert.detail) == ("unread", True)

@@ -88,7 +88,7 @@ def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Data
 
 
 def _as_infusions(pressors: pl.DataFrame) -> pl.DataFrame:
-    """A charted vasopressor acts for minutes: it covers until its own end or, without one, the next few hours."""
+    """A charted vasopressor acts for minutes, so a dose covers only the hours until the next charting is due."""
     return pressors.with_columns(
         until=pl.when(kind="dose").then(pl.col("start") + timedelta(hours=4)).otherwise("until")
     )

@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from wardlight.clinical.organisms import FUNGI, ORGANISMS
+from wardlight.clinical.organisms import FUNGI, ORGANISMS, names_growth
 from wardlight.record import TIME, Record
 
 EPISODE = timedelta(days=14)
@@ -30,13 +30,13 @@ _C_DIFFICILE = _IDS | {"time": TIME, "known_at": TIME, "kind": pl.String(), "wit
 def blood_isolates(record: Record) -> pl.DataFrame:
     """Everything grown from blood, with `fungal` and with `proven_at`: when it was shown to be no contaminant.
 
-    A pathogen is proven by its own result; an organism outside the vocabulary counts as one. A commensal is proven
+    A pathogen is proven by its own result; a species outside the vocabulary counts as one. A commensal is proven
     once it is also known from another specimen, drawn on the same or the next or previous day. The NHSN also asks
     for fever, chills or hypotension; that is left out, since it would build a model's inputs into its label.
     """
     isolates = (
         record.table("cultures")
-        .filter(pl.col("organism").is_not_null(), specimen="blood", test="culture", status="final")
+        .filter(names_growth(), specimen="blood", test="culture", status="final")
         .join(ORGANISMS.lazy(), on="organism", how="left")
         .with_columns(pl.col("role").fill_null("pathogen"), fungal=pl.col("group").is_in(FUNGI).fill_null(False))
         .collect()
@@ -124,7 +124,7 @@ def cdiff_episodes(record: Record) -> pl.DataFrame:
     """
     tests = (
         record.table("cultures")
-        .filter(test="c_difficile", status="final")
+        .filter(pl.col("organism").is_null() | names_growth(), test="c_difficile", status="final")
         .with_columns(positive=pl.col("organism").is_not_null())
         .filter(pl.col("positive").any().over("culture_id"))
         .sort("patient_id", "known_at", "positive", "time", "culture_id")

@@ -52,7 +52,7 @@ _NOTHING_GREW = (
     r"^((culture |remains )?sterile( (after|at) .*)?|ng|ng ?\d+ ?[dh]|xxx|nsg|non ?reactive|undetect\w+|nothing \w+)$"
     r"|^insignificant growth$|non ?toxigenic|toxin negative$"
 )
-# What exports write for an empty cell, and bare colony counts. As unknown organisms they would pass for pathogens.
+# What exports write for an empty cell, and bare colony counts. They name no organism.
 _BLANK = r"null|na|n a|nan|n|[\d ]+( cfu( ml)?)?|"
 _CANCELLED = (
     r"cancel|\breject|not (done|performed|processed|tested|received)|\bduplicate (order|request|specimen|sample)"
@@ -70,7 +70,15 @@ _MIXED = (
     r"\bflora\b|\bmixed\b|polymicrobial|multiple organisms|^commensals?$"
     r"|^((probabl[ey]|possibl[ey]|likely|presumed|skin|specimen|sample) )*contamina\w+$"
 )
-_POSITIVE = r"^((toxin|pcr|antigen|culture) )?(positive|detected|present|reactive|growth)$"
+_OF_A_TEST = r"toxins?|toxigenic|a|b|and|or|gene|dna|pcr|naat|eia|antigen|culture|result|for|by|weak|weakly"
+_POSITIVE = rf"^(({_OF_A_TEST}) )*(positive|detected|present|reactive|growth|toxigenic)( ({_OF_A_TEST}))*$"
+# The shape of a scientific name: an ending that only a genus has, or a Latin genus with an epithet, or "sp.".
+_SCIENTIFIC = (
+    r"(?i)[a-z](ella|coccus|bacter|bacterium|bactrum|bacillus|monas|myces|vibrio|spira|thrix)\b"
+    r"|\b[a-z]{3,}(ia|ea|era|ola|ula|ida|ma|ga|ina|[^o]us|ium|chum|oides|ax|nostoc|ister|sporon|opsis|phila|gnum|ulum)"
+    r" [a-z]{3,}(a|ae|i|is|us|um|ns|genes|oides|er|or|x)\b"
+    r"|[a-z]{6} (spp?|species)\b"
+)
 
 # A resistance that an organism's name may state, and the drug that stands for it.
 _STATED = {
@@ -186,6 +194,15 @@ def organism_name(text: str) -> str | None:
     if reading == "mixed":
         return MIXED_FLORA
     return _named(text) if reading == "organism" else None
+
+
+def names_growth() -> pl.Expr:
+    """Over cultures: whether `organism` is in the vocabulary or is shaped like a scientific name.
+
+    Other text may as well be a remark or "no growth" in another language, so it is neither positive nor negative.
+    """
+    organism = pl.col("organism")
+    return (organism.is_in(ORGANISMS["organism"].implode()) | organism.str.contains(_SCIENTIFIC)).fill_null(False)
 
 
 def stated_resistance(text: str) -> tuple[str, ...]:

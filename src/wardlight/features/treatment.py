@@ -8,7 +8,7 @@ import polars as pl
 
 from wardlight.clinical.courses import exposures
 from wardlight.clinical.drugs import DRUGS, systemic
-from wardlight.clinical.organisms import ORGANISMS
+from wardlight.clinical.organisms import ORGANISMS, names_growth
 from wardlight.features.context import commonest, days_since, flag_columns
 from wardlight.features.facts import per_row
 from wardlight.features.windows import Window, summarise
@@ -89,7 +89,7 @@ def culture_features(record: Record, rows: pl.DataFrame) -> pl.DataFrame:
     if not record.has("cultures"):
         return pl.DataFrame()
     known = record.known("cultures", rows, history=True).filter(days_since("time") <= _ISOLATE_DAYS).collect().lazy()
-    grew, taken = pl.col("organism").is_not_null(), pl.col("culture_id")
+    grew, taken = names_growth(), pl.col("culture_id")
     summary: dict[str, pl.Expr] = {}
     for name, chosen in {"any": pl.lit(True), **{s: pl.col("specimen") == s for s in _SPECIMENS}}.items():
         own = chosen & pl.col("current")

@@ -11,7 +11,7 @@ from wardlight.clinical.courses import COURSE_GAP, LATE, exposures, running
 from wardlight.clinical.drugs import systemic
 from wardlight.clinical.indications import cautions
 from wardlight.clinical.infections import blood_isolates
-from wardlight.clinical.organisms import FUNGI, ORGANISMS
+from wardlight.clinical.organisms import FUNGI, ORGANISMS, names_growth
 from wardlight.clinical.resistance import isolates
 from wardlight.clinical.spectrum import activity
 from wardlight.clinical.spells import FOREVER, ventilation_episodes
@@ -133,7 +133,9 @@ def _cultures(record: Record) -> defaultdict[str, list[Row]]:
     blood = blood_isolates(record).group_by("culture_id", "organism").agg(proven=pl.col("proven_at").count() > 0)
     fungal, role = pl.col("group").is_in(FUNGI).fill_null(False), pl.col("role").fill_null("pathogen")
     significance = (
-        pl.when(pl.col("proven").fill_null((role == "pathogen") & ~fungal & (pl.col("test") == "culture")))
+        pl.when(~names_growth())
+        .then(pl.lit("not understood"))
+        .when(pl.col("proven").fill_null((role == "pathogen") & ~fungal & (pl.col("test") == "culture")))
         .then(pl.lit("pathogen"))
         .when(~pl.col("proven") & (role == "commensal"))
         .then(pl.lit("possible contaminant"))

@@ -10,7 +10,8 @@ from wardlight.clinical.spectrum import Activity
 DAY = timedelta(hours=24)
 TIMELINE = timedelta(days=7)
 
-AlertKind = Literal["untreated", "mismatch", "risk", "review", "duplicate", "oral", "long"]  # most pressing first
+# The most pressing first.
+AlertKind = Literal["untreated", "mismatch", "unread", "risk", "review", "duplicate", "oral", "long"]
 
 
 class Treatment(BaseModel):
@@ -34,7 +35,7 @@ class Isolate(BaseModel):
     organism: str
     results: dict[str, str]  # S, I or R for each drug
     flags: list[str]  # such as MRSA
-    significance: Literal["pathogen", "possible contaminant", "uncertain"]
+    significance: Literal["pathogen", "possible contaminant", "uncertain", "not understood"]
     activity: dict[str, Activity]  # of each running systemic drug
 
 

@@ -25,13 +25,13 @@ _FAILS = ("intermediate", "resistant", "inactive")
 
 
 def alerts(patient: Patient, now: datetime, drugs_recorded: bool) -> list[Alert]:
-    """Most pressing first. Comfort care raises none, and a record without medications only those of the models."""
+    """Most pressing first. Comfort care raises none, and a record without medications none about drugs."""
     if patient.care_limit == "comfort":
         return []
-    found = list(_high_risks(patient, now))
+    found = [*_unread(patient, now), *_high_risks(patient, now)]
     if drugs_recorded:
         found += [*_uncovered(patient, now), *_duplicates(patient), *_course_reviews(patient, now)]
-        if not any(alert.kind in URGENT for alert in found):
+        if not any(alert.kind in (*URGENT, "unread") for alert in found):
             found += _oral_switch(patient, now)
     return sorted(found, key=lambda alert: PRIORITY[alert.kind])
 
@@ -71,6 +71,15 @@ def _uncovered(patient: Patient, now: datetime) -> Iterator[Alert]:
             else:
                 continue
             raised.add(source)
+
+
+def _unread(patient: Patient, now: datetime) -> Iterator[Alert]:
+    """No rule can judge a blood culture whose result names no organism that we recognise, so a person must."""
+    recent = (c for c in patient.cultures if c.specimen == "blood" and now - c.time <= BLOOD_MATTERS)
+    for text in sorted(
+        {i.organism for culture in recent for i in culture.isolates if i.significance == "not understood"}
+    ):
+        yield _alert("unread", "Blood culture result not understood", f"It reads “{text}”. See the report.", text)
 
 
 def _verdicts(isolate: Isolate) -> str:

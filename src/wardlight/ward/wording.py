@@ -93,7 +93,8 @@ def specimen(culture: Culture) -> str:
 def _organism(isolate: Isolate, brief: bool) -> str:
     genus, _, species = isolate.organism.partition(" ")
     grown = f"{genus[0]}. {species}" if brief and isolate.organism in _FAMILIAR else isolate.organism
-    notes = [*isolate.flags, *(["possible contaminant"] * (isolate.significance == "possible contaminant"))]
+    doubt = [isolate.significance] if isolate.significance in ("possible contaminant", "not understood") else []
+    notes = [*isolate.flags, *doubt]
     return f"{grown} ({', '.join(notes)})" if notes else grown
 
 
@@ -106,7 +107,7 @@ def telling(cultures: list[Culture]) -> list[Culture]:
 
 def outcome(culture: Culture, brief: bool = False) -> str:
     """A culture's result in a few words. One without a result is never called negative."""
-    if culture.isolates and culture.test == "c_difficile":
+    if culture.test == "c_difficile" and any(isolate.significance != "not understood" for isolate in culture.isolates):
         return "positive"
     if culture.isolates:
         grown = dict.fromkeys(_organism(isolate, brief) for isolate in culture.isolates)

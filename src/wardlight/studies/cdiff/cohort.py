@@ -6,6 +6,7 @@ import polars as pl
 
 from wardlight.clinical.codes import coded
 from wardlight.clinical.infections import cdiff_episodes
+from wardlight.clinical.organisms import names_growth
 from wardlight.clinical.spells import icu_stays
 from wardlight.features.facts import any_known, per_row
 from wardlight.record import Record
@@ -131,7 +132,7 @@ def label(record: Record, rows: pl.DataFrame, settings: object) -> pl.Series:
 
 def describe(record: Record) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:
     """Metrics and a table that count the record's tests, episodes and complications."""
-    positives = record.table("cultures").filter(pl.col("organism").is_not_null(), test="c_difficile").collect()
+    positives = record.table("cultures").filter(names_growth(), test="c_difficile").collect()
     cases = outcomes(record)
     complications = {name: cases[name].count() for name in COMPLICATIONS}
     if not record.has("procedures"):

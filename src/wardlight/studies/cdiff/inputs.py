@@ -6,6 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from wardlight.clinical.codes import coded
+from wardlight.clinical.organisms import names_growth
 from wardlight.features.binary import FACTS, measured_within
 from wardlight.features.facts import ages, given_within, per_row
 from wardlight.features.scores import other_antibiotics
@@ -56,7 +57,7 @@ def record_facts(record: Record, rows: pl.DataFrame, names: Sequence[str], proxi
     cultures = record.known("cultures", rows, where=allowed(_PROXY_CULTURE), history=True)
     codes = record.known("diagnoses", rows, history=True)
     earlier_admission = ~pl.col("current") & (pl.col("end") > now - HISTORY)
-    earlier_infection = (pl.col("test") == "c_difficile") & pl.col("organism").is_not_null() & ~pl.col("current")
+    earlier_infection = (pl.col("test") == "c_difficile") & names_growth() & ~pl.col("current")
     numbers = per_row(
         admissions,
         rows,
