@@ -227,3 +227,23 @@ def test_fuzzed_files_import_whole_or_not_at_all(tmp_path, standard):
             assert [path.name for path in folder.iterdir()] == ["source"]
         else:
             assert record.table("measurements").filter(pl.col("known_at") < pl.col("time")).collect().is_empty()
+
+
+def test_clif_categories_that_say_little_or_are_spelt_as_in_version_3(tmp_path):
+    time = "2024-03-02 05:00:00+00:00"
+    tables = {
+        "hospitalization": "patient_id,hospitalization_id,admission_dttm,discharge_dttm,discharge_category\n"
+        "p,a,2024-03-01 09:00:00+00:00,2024-03-09 11:00:00+00:00,Still Admitted",
+        "code_status": f"patient_id,start_dttm,code_status_category\np,{time},dnr_or_dni",
+        "labs": "hospitalization_id,lab_collect_dttm,lab_category,lab_value,reference_unit,lab_specimen_category\n"
+        f"a,{time},albumin,1.2,g/dL,pleural",
+        "medication_admin_intermittent": "hospitalization_id,admin_dttm,med_category,mar_action_name,mar_action_group\n"
+        f"a,{time},meropenem,Held,other\na,{time},cefepime,Given by other,other",
+        "medication_admin_continuous": "hospitalization_id,admin_dttm,med_category,mar_action_category\n"
+        f"a,{time},norepinephrine,verify",
+    }
+    record = imported(tmp_path, "clif", {f"clif_{name}.csv": text.encode() for name, text in tables.items()})
+    assert rows(record, "admissions", "end") == [(None,)]
+    assert rows(record, "care_limits", "kind") == [("no_resuscitation",)]
+    assert rows(record, "measurements", "value", name="albumin") == []
+    assert rows(record, "medications", "drug") == [("cefepime",), ("norepinephrine",)]

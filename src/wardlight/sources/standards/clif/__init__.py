@@ -1,4 +1,4 @@
-"""The Common Longitudinal ICU data Format, 2.0 and 2.1."""
+"""The Common Longitudinal ICU data Format, 2.0 and 2.1, with the categories of 3.0."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -67,11 +67,12 @@ def _people(reading: Reading, tables: Tables) -> tuple[pl.DataFrame, pl.DataFram
         death_time=pl.min_horizontal("death_dttm", "expired"),
     )
     kind = pl.col("admission_type_category")
+    still_in = pl.col("discharge_category").is_in(["still admitted", "still_admitted"])
     return patients, visits.select(
         "admission_id",
         "patient_id",
         start="admission_dttm",
-        end="discharge_dttm",
+        end=pl.when(still_in).then(None).otherwise("discharge_dttm"),
         kind=pl.when(kind.is_not_null()).then(kind.replace_strict(_KINDS, default="other")),
     )
 
@@ -104,8 +105,15 @@ def _codes(reading: Reading, tables: Tables, admissions: pl.DataFrame) -> Iterat
 
 
 def _code_status(reading: Reading, tables: Tables) -> Iterator[Batch]:
-    kinds = {"full": "full", "presume full": "full", "and": "comfort"}  # AND: allow natural death
-    kinds |= dict.fromkeys(["dnr", "dnar", "udnr", "dnr/dni", "dnar/dni"], "no_resuscitation")
+    kinds = {
+        "full": "full",
+        "presume full": "full",
+        "presume_full": "full",
+        "and": "comfort",
+    }  # AND: allow natural death
+    kinds |= dict.fromkeys(
+        ["dnr", "dnar", "udnr", "dnr/dni", "dnar/dni", "dnr_or_dni", "dnar_or_dni"], "no_resuscitation"
+    )
     for rows, origin in batches_of(
         reading, tables, "code_status", ["patient_id", "start_dttm", "code_status_category"], []
     ):

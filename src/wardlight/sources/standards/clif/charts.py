@@ -24,6 +24,7 @@ _NAMES = {
     **{f"{cell}s_percent": f"{cell}s" for cell in ("monocyte", "eosinophil", "basophil")},
     **{f"{cell}s_absolute": f"{cell}_count" for cell in ("monocyte", "eosinophil", "basophil")},
 }
+_NOT_BLOOD = ["urine", "csf", "pleural", "peritoneal", "bal"]
 _VENTILATOR = {
     "fio2_set": ("fio2", None),  # a fraction by the standard, but often a percentage
     "lpm_set": ("oxygen_flow", "L/min"),
@@ -57,9 +58,7 @@ def labs(reading: Reading, tables: Tables) -> Iterator[Batch]:
             "admission_id",
             time=pl.coalesce("lab_collect_dttm", "lab_result_dttm"),
             known_at="lab_result_dttm",
-            name=pl.when(pl.col(specimen).is_in(["urine", "csf"]))
-            .then(pl.format("{} ({})", name, specimen))
-            .otherwise(name),
+            name=pl.when(pl.col(specimen).is_in(_NOT_BLOOD)).then(pl.format("{} ({})", name, specimen)).otherwise(name),
             value=pl.coalesce("lab_value_numeric", "lab_value"),
             unit=pl.col("reference_unit").replace("(no units)", None),
         )

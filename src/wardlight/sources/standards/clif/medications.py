@@ -18,7 +18,8 @@ def medications(reading: Reading, tables: Tables, weights: list[pl.DataFrame]) -
         reading.note("Without medication_admin_intermittent there are no antibiotics, so medications are not recorded.")
     optional = ["med_name", "med_route_name", "med_route_category", "med_dose", "med_dose_unit"]
     optional += ["mar_action_name", "mar_action_category", "mar_action_group"]
-    action = pl.coalesce("mar_action_group", "mar_action_category", "mar_action_name")
+    # "Other" says nothing, and then the hospital's own word decides.
+    action = pl.coalesce(pl.col("mar_action_group", "mar_action_category").replace("other", None), "mar_action_name")
     for manner in ("intermittent", "continuous"):
         needed = [ID, "admin_dttm", "med_category"]
         for rows, origin in batches_of(reading, tables, f"medication_admin_{manner}", needed, optional):
@@ -27,7 +28,9 @@ def medications(reading: Reading, tables: Tables, weights: list[pl.DataFrame]) -
             if not has_doses:
                 continue
             ended = pl.col("mar_action_category") == "stop"
-            rows = reading.drop("medications", rows, {"not given": action.str.contains(NOT_GIVEN) | ended})
+            still_running = pl.col("mar_action_category").eq_missing("verify") & (manner == "continuous")
+            not_given = (action.str.contains(NOT_GIVEN) & ~still_running) | ended
+            rows = reading.drop("medications", rows, {"not given": not_given})
             drugs = reading.named("drug", rows.select("med_category", "med_name"), wordings)
             routes = reading.named("route", rows.select("med_route_name", "med_route_category"), wordings)
             rows = rows.select(
