@@ -93,6 +93,21 @@ def test_an_order_is_stopped_if_it_ends_before_its_next_dose(end, arm):
     assert arms(stay([order])) == {2: "continue", 3: arm}
 
 
+@pytest.mark.parametrize(
+    ("signed", "later", "arm"),
+    [
+        (at(3, 11), [], "stop"),
+        (at(3, 17), [], "continue"),
+        (at(3, 11), doses("meropenem", 66, 66, 8), "continue"),
+        (at(3, 11), doses("ceftriaxone", 70, 70, 24), "continue"),
+        (at(3, 11), doses("ceftriaxone", 58, 58, 24), "continue"),
+    ],
+)
+def test_a_stop_signed_after_the_mornings_dose_is_a_stop_unless_cover_goes_on(signed, later, arm):
+    order = {"drug": "meropenem", "route": "iv", "kind": "order", "start": at(1, 10), "end": signed}
+    assert arms(stay([order, *doses("meropenem", 10, 58, 8), *later]))[3] == arm
+
+
 def test_an_order_that_runs_to_the_next_round_was_continued():
     order = {"drug": "ceftriaxone", "route": "iv", "kind": "order", "start": at(1, 7), "end": at(3, 8)}
     assert arms(stay([order])) == {1: "continue", 2: "continue", 3: "stop"}
@@ -101,7 +116,7 @@ def test_an_order_that_runs_to_the_next_round_was_continued():
 @pytest.mark.parametrize("drug", ["ceftriaxone", "levofloxacin"])
 def test_a_dose_at_exactly_eight_sets_the_arm_and_is_no_input(drug):
     def third_round(medications):
-        found = examples(stay(medications))
+        found = examples(stay(medications), "")
         row = found.rows.filter(time=at(3, 8))
         return row["stopped"].item(), found.features(row)
 

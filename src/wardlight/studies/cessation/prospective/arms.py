@@ -76,6 +76,7 @@ def with_arms(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -> pl.D
         .join(given.lazy().filter(~pl.col("prophylaxis")), on="admission_id")
         .filter((pl.col("kind") == "order") | (pl.col("start") >= time))
         .filter(lasts, in_time | switched)
+        .join(_signed_off(rounds, given), on="row", how="anti")
         .select("row")
         .collect()
     )
@@ -94,4 +95,28 @@ def with_arms(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -> pl.D
         )
         .with_columns(stopped=~pl.col("overtaken") & ~pl.col("row").is_in(continued["row"].implode()))
         .drop("row")
+    )
+
+
+def _signed_off(rounds: pl.DataFrame, given: pl.DataFrame) -> pl.LazyFrame:
+    """The rounds whose stop was signed after a last dose that wears off before the next round.
+
+    It must be signed by the time that a dose counts as missed. A later one could not be seen in a patient who had
+    left by then, so the arms would lose different patients.
+    """
+    time, start, until = pl.col("time"), pl.col("start"), pl.col("until").fill_null(FOREVER)
+    is_dose = pl.col("kind") == "dose"
+    signed = until.filter(~is_dose).max()
+    return (
+        rounds.lazy()
+        .select("row", "admission_id", "time", "due")
+        .join(given.lazy().filter(~pl.col("prophylaxis")), on="admission_id")
+        .filter(until >= time, start <= time + NEXT_ROUND + LATE)
+        .group_by("row")
+        .agg(
+            in_time=signed <= pl.col("due").first() + LATE,
+            obeyed=start.max() <= signed,
+            wears_off=until.max() < time.first() + NEXT_ROUND,
+        )
+        .filter("in_time", "obeyed", "wears_off")
     )
