@@ -4,6 +4,7 @@ from scipy.special import expit
 
 from wardlight.models.causal.doubly_robust import arm_scores, clustered_mean, clustered_regression
 from wardlight.models.causal.estimator import Estimator
+from wardlight.models.causal.misfit import misfit_bounds
 from wardlight.models.causal.screening import screen
 from wardlight.models.causal.trial import Trial
 
@@ -54,6 +55,26 @@ def test_a_real_pattern_is_kept_and_noise_is_shrunk_to_the_mean(world):
     assert np.std(found[:, 0] - effect) < 0.35 * effect.std()
     assert found[:, 1].std() < 0.002
     assert abs(found[:, 1].mean()) < 0.008
+
+
+def test_intervals_hold_the_individual_effects_and_still_tell_them_apart(world):
+    trial, effect, estimator, _ = world
+    found = estimator.predict(trial.x)
+    assert np.mean(np.abs(found.effect[:, 0] - effect) < 1.96 * found.error[:, 0]) > 0.95
+    assert found.error[:, 0].mean() < 0.6 * effect.std()
+
+
+@pytest.mark.parametrize("missed", [0, 0.3])
+def test_the_misfit_bound_holds_what_was_missed_however_often_rows_repeat(missed):
+    bounds = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        x, shift = random.normal(size=(2000, 10)), (random.random(2000) < 0.5) - 0.5
+        arrays = (x, shift, (shift * missed * x[:, 0] + random.normal(0, 0.3, 2000))[:, None], np.arange(2000))
+        bounds += misfit_bounds(*arrays)
+    assert misfit_bounds(*(array.repeat(3, axis=0) for array in arrays)) == pytest.approx(bounds[-1:])
+    assert np.mean(np.array(bounds) >= missed) >= 0.9
+    assert np.mean(bounds) < missed + 0.07
 
 
 def test_screening_finds_the_confounder_and_the_effect_modifier(world):

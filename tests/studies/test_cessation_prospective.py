@@ -15,8 +15,9 @@ from wardlight.clinical.indications import cautions
 from wardlight.models.causal.doubly_robust import Estimate
 from wardlight.models.causal.heterogeneity import Blend
 from wardlight.record import TIME
-from wardlight.studies.cessation.prospective import ProspectiveSettings, checks, population
+from wardlight.studies.cessation.prospective import ProspectiveSettings, checks, outcomes, population
 from wardlight.studies.cessation.prospective.analysis import analyse
+from wardlight.studies.cessation.prospective.caution import favours_stopping
 from wardlight.studies.cessation.prospective.durations import Strategy, clones
 from wardlight.studies.cessation.prospective.estimates import COLUMNS
 from wardlight.studies.cessation.rounds import rounds
@@ -98,13 +99,18 @@ def test_no_estimate_favours_stopping_under_a_caution(no_effect, monkeypatch):
     record = record.as_of(record.export_time - timedelta(days=300))
     rows = rounds(record)
     warned = cautions(record, rows, exposures(record)).select(pl.any_horizontal(pl.all())).to_series()
-    # With no true effect the sign of the estimate is luck, so every estimate is made to shorten the stay.
-    monkeypatch.setattr(Blend, "effects", lambda _, pattern: np.full(pattern.shape, -0.01))
+    # With no true effect the sign of the estimate is luck, so every one is made to show a trace of harm.
+    monkeypatch.setattr(Blend, "effects", lambda _, pattern: np.full(pattern.shape, 0.001))
     found = analysis.model.predict(record, rows)
     assert found.filter(~warned)["supported"].any()
     found = found.filter(warned)
     assert found["reason"].str.contains("favours stopping").any()
-    assert found.filter((pl.col("los_effect") <= 0) | (pl.col("mortality_effect") <= 0)).is_empty()
+    assert not found["supported"].any()
+
+
+def test_only_clear_harm_to_both_stay_and_survival_does_not_favour_stopping():
+    lows = pl.DataFrame({"los_effect_low": [0.1, 0, 0.1, 0.1], "mortality_effect_low": [0.01, 0.01, -0.01, None]})
+    assert lows.select(favours_stopping()).to_series().to_list() == [False, True, True, True]
 
 
 def test_each_estimate_has_drivers_and_similar_patients_from_both_arms(run, hospital):
@@ -170,13 +176,15 @@ def test_a_failed_check_heads_the_report_and_withholds_every_score(hospital, tmp
     assert set(wardlight.score(run, record)["reason"]) == {"the model failed its negative control check"}
 
 
-def test_a_record_without_deaths_promises_nothing_about_mortality(hospital, tmp_path):
+def test_a_record_without_deaths_or_restarts_promises_nothing_about_them(hospital, tmp_path, monkeypatch):
+    monkeypatch.setattr(outcomes, "RESTART_HORIZON", timedelta(0))
     record = with_table(hospital, "patients", lambda facts: facts.with_columns(death_time=pl.lit(None, TIME)))
     run = wardlight.train("cessation", record, tmp_path / "run")
     shown = wardlight.score(run, record, at=record.export_time).filter("supported")
     assert shown["los_effect"].count() == shown.height > 0
-    assert shown.select(pl.col("^mortality_.*$").count()).sum_horizontal().item() == 0
-    assert run.metrics["population"]["mortality"]["effect"]["estimate"] is None
+    assert shown.select(pl.col("^(mortality|restart)_.*$").count()).sum_horizontal().item() == 0
+    assert [run.metrics["population"][name]["effect"]["estimate"] for name in outcomes.EVENTS] == [None, None]
+    assert "Restarts are not estimated" in run.report.read_text(encoding="utf-8")
     assert "Mortality is not estimated" in run.report.read_text(encoding="utf-8").partition("<h2")[0]
 
 

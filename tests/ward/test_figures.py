@@ -73,7 +73,7 @@ def test_the_programme_has_each_models_report_and_calibration(client):
 
 def test_a_caution_since_the_round_withholds_an_estimate_that_favours_stopping(hospital, runs, moment):
     scores = wardlight.score(runs["cessation"], hospital, at=moment)
-    favoured = scores.filter(pl.min_horizontal("los_effect", "mortality_effect") < 0)["admission_id"][0]
+    favoured = scores.filter(pl.col("los_effect") > 0, pl.col("los_effect_low") < 0)["admission_id"][0]
     started = pl.LazyFrame({"admission_id": [favoured], "drug": "norepinephrine", "kind": "order", "start": moment})
     medications = pl.concat([hospital.table("medications"), started], how="diagonal")
     record = replace(hospital, tables={**hospital.tables, "medications": medications}).narrowed(pl.Series([favoured]))

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from wardlight.record import Record
+from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
 from wardlight.studies.present import rows_to_score
 from wardlight.studies.risk.predictor import Predictor
 from wardlight.studies.risk.scoring import RiskModel
@@ -39,7 +40,7 @@ def estimate(study: str, run: Run, hospital: Record, ward: Record, patients: dic
             history = risks.select(*_KEY, value="risk")
             otherwise = f"this model scores {predictor(run.model).definition.wording(run.model.settings).rows}"
         else:
-            found = _effects(run.model, ward, latest, run.model.predict(ward, latest), patients)
+            found = _effects(run.model, ward, latest, patients)
             otherwise = "this model covers the 08:00 round in an ICU while a course is running"
     for admission, patient in patients.items():
         patient.estimates[study] = found.get(admission) or Estimate(reason=otherwise)
@@ -66,15 +67,16 @@ def _risks(model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.Data
     }
 
 
-def _effects(
-    model: Any, record: Record, rows: pl.DataFrame, scores: pl.DataFrame, patients: dict[str, Patient]
-) -> dict[str, Estimate]:
-    explained = model.explain(record, rows)
+def _effects(model: Any, record: Record, rows: pl.DataFrame, patients: dict[str, Patient]) -> dict[str, Estimate]:
+    scores, explained = model.predict_and_explain(record, rows)
     drivers, similar = grouped(explained["drivers"]), grouped(explained["similar"])
     estimates = {}
-    for row in scores.iter_rows(named=True):
-        admission = row["admission_id"]
-        if reason := row["reason"] or _overtaken(row, patients[admission]):
+    for row in scores.with_columns(favours_stopping=favours_stopping()).iter_rows(named=True):
+        admission, reason = row["admission_id"], row["reason"]
+        # `score` judges cautions as of the round. One that has come to light since must withhold the estimate too.
+        if not reason and row["favours_stopping"] and (cautions := patients[admission].present_cautions):
+            reason = withheld_with(listed(cautions))
+        if reason:
             estimates[admission] = Estimate(time=row["time"], reason=reason)
             continue
         estimates[admission] = Estimate(
@@ -84,13 +86,6 @@ def _effects(
             similar=[PastRound(**past) for past in similar[admission]],
         )
     return estimates
-
-
-def _overtaken(row: dict[str, Any], patient: Patient) -> str | None:
-    """`score` judges cautions as of the round. One that has come to light since must withhold the estimate too."""
-    if patient.present_cautions and min(row["los_effect"], row["mortality_effect"] or 0) <= 0:
-        return f"an estimate that favours stopping is withheld with {listed(patient.present_cautions)}"
-    return None
 
 
 def _numbers(row: dict[str, Any]) -> dict[str, float]:

@@ -15,6 +15,7 @@ from scipy.stats import norm
 
 from wardlight.models.causal.doubly_robust import Estimate, clustered_regression
 from wardlight.models.causal.fold_networks import FoldNetworks, fit_fold_networks
+from wardlight.models.causal.misfit import misfit_bounds
 from wardlight.models.causal.outcomes import Expected, fit_arms
 from wardlight.models.causal.trial import FOLDS, Inputs, Trial, Values, held_out
 from wardlight.models.training import save_weights
@@ -69,6 +70,7 @@ class _Fitted(BaseModel, frozen=True):
     summary_scale: tuple[list[float], list[float]]
     ridge: list[list[list[float]]]  # member, input, outcome
     blends: list[Blend] = []
+    misfits: list[float] = []  # by outcome
 
 
 @dataclass(frozen=True)
@@ -104,17 +106,18 @@ class Heterogeneity:
         )
         real = trial.y - forecast
         blends = [_blend(patterns[..., o], shift, left[:, o], real[:, o], trial) for o in range(real.shape[1])]
-        effects = [blend.effects(blend.weights @ patterns[..., o]) for o, blend in enumerate(blends)]
-        return cls(shared, residual, fitted.model_copy(update={"blends": blends})), np.column_stack(effects)
+        effects = np.column_stack([blend.effects(blend.weights @ patterns[..., o]) for o, blend in enumerate(blends)])
+        misfits = misfit_bounds(np.hstack([trial.x, summaries]), shift, real - shift[:, None] * effects, trial.cluster)
+        return cls(shared, residual, fitted.model_copy(update={"blends": blends, "misfits": misfits})), effects
 
     def effects(self, x: Inputs) -> tuple[Values, Values]:
-        """The effects and their standard errors, each by row and outcome."""
+        """The effects and their errors, from sampling and from misfit, each by row and outcome."""
         patterns, effects, errors = np.stack(self._patterns(x, self.shared.outputs(x))), [], []
         for outcome, blend in enumerate(self.fitted.blends):
             by_member = np.tensordot(blend.weights, patterns[..., outcome], 1)
             effects.append(blend.effects(by_member.mean(axis=0)))
             errors.append(blend.errors(by_member))
-        return np.column_stack(effects), np.column_stack(errors)
+        return np.column_stack(effects), np.hypot(np.column_stack(errors), self.fitted.misfits)
 
     def _patterns(self, x: Inputs, outputs: Values) -> list[Values]:
         """For each of `LEARNERS`, an array of member, row and outcome."""

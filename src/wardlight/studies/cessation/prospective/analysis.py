@@ -19,7 +19,7 @@ from wardlight.studies.cessation.prospective import ProspectiveSettings, checks
 from wardlight.studies.cessation.prospective.estimates import Estimates, Scope
 from wardlight.studies.cessation.prospective.inputs import Inputs
 from wardlight.studies.cessation.prospective.model import LAST_DAY, ProspectiveModel, located
-from wardlight.studies.cessation.prospective.outcomes import LIMITS, OUTCOMES
+from wardlight.studies.cessation.prospective.outcomes import EVENTS, LIMITS, OUTCOMES
 from wardlight.studies.cessation.prospective.quiet import quiet_outcomes
 from wardlight.studies.cessation.prospective.similar import PastRounds
 from wardlight.studies.cessation.prospective.trial import described, enrol, in_cohort
@@ -35,7 +35,7 @@ class Fit:
     overlap: Flags  # the rounds at which both choices were really made: the population of every average
     imbalance: pl.DataFrame
     checks: list[checks.Result]
-    mortality: bool  # with hardly a death, an effect of 0 with a narrow interval would be a false promise
+    too_rare: list[str]  # outcomes with hardly an event, whose effect of 0 with a narrow interval would mislead
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,15 @@ def analyse(record: Record, settings: ProspectiveSettings, seed: int) -> Analysi
     failed = dict.fromkeys(result.check for result in results if result.verdict == "failed")
     withheld = f"the model failed its {' and '.join(failed)} check" if failed else too_small
     past = PastRounds.keep(enrolled, seed)
-    mortality = enough_events(enrolled["mortality"], enrolled["patient_id"])
+    too_rare = [name for name in EVENTS if not enough_events(enrolled[name], enrolled["patient_id"])]
     scope = Scope(
         scaling=scaling.only([features.columns[column] for column in chosen]),
         charted_daily=charted_daily,
         reach=_usual_reach(past, enrolled, seed),
-        mortality=mortality,
+        too_rare=too_rare,
     )
     model = ProspectiveModel(settings, Estimates(inputs, scope, estimator, past), withheld)
-    return Analysis(given, enrolled, flow, model, Fit(features, cross, overlap, imbalance, results, mortality))
+    return Analysis(given, enrolled, flow, model, Fit(features, cross, overlap, imbalance, results, too_rare))
 
 
 def _trial(enrolled: pl.DataFrame, x: np.ndarray, seed: int) -> Trial:

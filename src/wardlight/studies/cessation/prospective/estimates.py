@@ -27,7 +27,7 @@ class Scope(BaseModel, frozen=True):
     scaling: Scaling
     charted_daily: list[str]  # measurements that nearly every training round had from the last day
     reach: float  # how far away similar patients may be
-    mortality: bool  # whether enough training patients died to say anything of it
+    too_rare: list[str]  # outcomes that too few training patients had to say anything of them
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Estimates:
         return ranked.group_by("row", maintain_order=True).head(DRIVERS).select("row", "variable", pl.col("^.*_.*$"))
 
     def _frame(self, columns: dict[str, np.ndarray]) -> pl.DataFrame:
-        unknown = [name for name in columns if name.startswith("mortality") and not self.scope.mortality]
+        unknown = [name for name in columns if name.startswith(tuple(self.scope.too_rare))]
         return pl.DataFrame(columns).with_columns(pl.lit(None, pl.Float64).alias(name) for name in unknown)
 
     def _scaled(self, features: pl.DataFrame) -> np.ndarray:

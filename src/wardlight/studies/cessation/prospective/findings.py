@@ -48,8 +48,7 @@ def describe(record: Record, analysis: Analysis, seed: int) -> Findings:
                 "paper": paper_effects(record, seed),
             }
             tables |= _population_tables(rounds, fit, metrics) | {"learners": _learners(model.estimates)}
-            if not fit.mortality:
-                tables |= _without_mortality(tables)
+            tables |= _without(fit.too_rare, tables)
             if not model.withheld:
                 tables |= _individual_tables(record, analysis, fit, model.estimates, seed)
     return Findings("cessation.html", _headline(metrics), metrics, tables)
@@ -103,11 +102,11 @@ def _population_tables(rounds: pl.DataFrame, fit: Fit, metrics: dict[str, Any]) 
     }
 
 
-def _without_mortality(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    other, figure = pl.col("outcome") != "mortality", pl.col("estimate", "low", "high")
+def _without(outcomes: list[str], tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    other, figure = ~pl.col("outcome").is_in(outcomes), pl.col("estimate", "low", "high")
     return {name: tables[name].filter(other) for name in ("methods", "calibration", "learners")} | {
         "durations": tables["durations"].with_columns(pl.when(other).then(figure)),
-        "sensitivity": tables["sensitivity"].with_columns(mortality=pl.lit(None, pl.Float64)),
+        "sensitivity": tables["sensitivity"].with_columns(pl.lit(None, pl.Float64).alias(o) for o in outcomes),
     }
 
 

@@ -16,6 +16,7 @@ RESTART_HORIZON = timedelta(days=7)
 
 # Each outcome with its largest value; the smallest is 0.
 OUTCOMES = {"los": HORIZON_DAYS, "icu_free": HORIZON_DAYS, "mortality": 1, "restart": 1}
+EVENTS = ("mortality", "restart")  # the outcomes that are yes or no
 LIMITS = np.array(list(OUTCOMES.values()), np.float64)
 
 

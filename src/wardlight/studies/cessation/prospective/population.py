@@ -27,7 +27,7 @@ def averages(fit: Fit, group: np.ndarray | bool = True) -> dict[str, dict[str, A
     return no_averages() | {
         outcome: {part: clustered_mean(scores[:, o], trial.cluster[rows]).interval() for part, scores in parts.items()}
         for o, outcome in enumerate(OUTCOMES)
-        if fit.mortality or outcome != "mortality"
+        if outcome not in fit.too_rare
     }
 
 
