@@ -13,8 +13,10 @@ GCS_PARTS = ("gcs_eye", "gcs_verbal", "gcs_motor")
 def gcs_totals(parts: pl.DataFrame) -> pl.DataFrame:
     """The `gcs` measurement wherever all three parts were charted for one time. It is known with the last of them."""
     return (
-        parts.sort("known_at", "value")
-        .unique(["admission_id", "time", "name"], keep="first", maintain_order=True)
+        parts.with_row_index()
+        .sort("known_at", "value")
+        .unique(["admission_id", "time", "name"], keep="first")
+        .sort("index")
         .group_by("admission_id", "time", maintain_order=True)
         .agg(pl.col("known_at").max(), pl.col("value").sum(), parts=pl.len())
         .filter(parts=len(GCS_PARTS))

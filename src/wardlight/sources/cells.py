@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from wardlight.errors import InputError
 from wardlight.record import TABLES
 from wardlight.record.tables import NUMBER, REQUIRED, TEXT
 from wardlight.sources.ledger import Ledger
+from wardlight.sources.lookup import each_run
 from wardlight.sources.mapping import Mapping
 from wardlight.sources.numbers import NumberReader
 from wardlight.sources.times import EARLIEST, NEVER, TimeReader
@@ -61,7 +62,7 @@ class CellReader:
                     f"In {origin}, {cells.name} holds {cells.dtype.base_type()} values. Export it as text."
                 )
             if cells.name.endswith("_id"):
-                columns.append(_ids(cells))
+                columns.append(each_run(cells, _ids))
             elif schema[cells.name] == TEXT:
                 # Names are tidied where they are translated, once each.
                 columns.append(cells if cells.dtype == TEXT else text(cells, BLANK_NAMES))
@@ -89,13 +90,14 @@ class CellReader:
                 f"first is data row {row}, shaped like {shape_of(cells.filter(failed)[0])!r}. "
                 "Write times as 2024-03-01 14:30."
             )
-        if cells.name in _LATER:
-            times = times.set(times <= _DAY_ZERO, None)
-        time = pl.lit(times)
+        if cells.name in _LATER and (unset := times <= _DAY_ZERO).any():
+            times = times.set(unset, None)
         if cells.name in _LATER and _dates_only(cells, times):
             self._ledger.note(f"{cells.name} in {origin} has no clock time, so it was taken as the end of that day.")
-            time += pl.duration(hours=23, minutes=59, seconds=59)
-        return pl.select(pl.when(time.is_between(EARLIEST, NEVER)).then(time).alias(cells.name)).to_series(), failed
+            times += timedelta(hours=23, minutes=59, seconds=59)
+        if (beyond := ~times.is_between(EARLIEST, NEVER)).any():
+            times = times.set(beyond, None)
+        return times.alias(cells.name), failed
 
 
 def _ids(cells: pl.Series) -> pl.Series:
@@ -108,7 +110,7 @@ def _ids(cells: pl.Series) -> pl.Series:
 
 def _dates_only(cells: pl.Series, times: pl.Series) -> bool:
     """Whether a column gives days without clock times."""
-    if not times.count() or not (times == times.dt.truncate("1d")).all():
+    if not times.count() or not all((some == some.dt.truncate("1d")).all() for some in (times.head(100), times)):
         return False
     # A spreadsheet or a database stores a bare date as midnight. Results that all come then are such dates.
     if times.name == "known_at" and times.count() >= _MANY:

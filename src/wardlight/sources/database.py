@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import polars as pl
 
 from wardlight.errors import InputError
 from wardlight.record import TIME
+from wardlight.sources.background import ahead
 from wardlight.sources.delimited import find_csv
-from wardlight.sources.scanning import Columns, header_of, scan
+from wardlight.sources.scanning import BATCH_ROWS, Columns, Sieve, header_of, scan
 from wardlight.sources.source import Batch, Export
 
 # Typed alike, so that they mix in one dictionary of columns.
@@ -24,6 +25,12 @@ NUMBER: pl.DataType = pl.Float64()
 class Database:
     title: str
     export: Export
+    _notes: list[str] = field(default_factory=list)
+
+    def read(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """`batches`, made while earlier ones are normalised. Notes are held back, so that their order is fixed."""
+        yield from ahead(batches, 2)
+        self.export.ledger.notes[:0] = dict.fromkeys(self._notes)
 
     def has(self, *tables: str) -> bool:
         return all(find_csv(self.export.path, table) for table in tables)
@@ -48,17 +55,28 @@ class Database:
         assert path is not None
         return path
 
-    def stream(self, table: str, columns: Columns, optional: Collection[str] = ()) -> Iterator[pl.DataFrame]:
-        return scan(self.path(table), columns, optional)
+    def stream(
+        self, table: str, columns: Columns, optional: Collection[str] = (), sieve: Sieve | None = None
+    ) -> Iterator[pl.DataFrame]:
+        return scan(self.path(table), columns, optional, sieve)
 
-    def whole(self, table: str, columns: Columns, optional: Collection[str] = ()) -> pl.DataFrame:
-        return pl.concat(self.stream(table, columns, optional))
+    def whole(
+        self, table: str, columns: Columns, optional: Collection[str] = (), sieve: Sieve | None = None
+    ) -> pl.DataFrame:
+        return pl.concat(self.stream(table, columns, optional, sieve))
 
     def timed(self, table: str, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
         """`rows` with those text columns as times. Reading them as text spares parsing the rows that are dropped."""
         times = rows.select(pl.col(*columns).str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False))
+        days = [column for column in columns if column.endswith("date")]  # some exports give these no midnight
+        times = times.with_columns(
+            pl.col(day).fill_null(rows[day].str.to_datetime("%Y-%m-%d", time_unit="us", strict=False))
+            for day in days
+            if times[day].null_count() > rows[day].null_count()
+        )
         for column in columns:
-            if (rows[column].filter(times[column].is_null()) != "").any():
+            unread = times[column].null_count() > rows[column].null_count()
+            if unread and (rows[column].filter(times[column].is_null()) != "").any():
                 raise InputError(
                     f"In {self.path(table)}, {column} is not always written like 2180-07-23 12:36:00. "
                     "Use the file as it was downloaded."
@@ -68,11 +86,16 @@ class Database:
     def batch(self, table: str, rows: pl.DataFrame, origin: str) -> Batch:
         return Batch(table, rows, str(self.path(origin)))
 
+    def batches(self, table: str, rows: pl.DataFrame, origin: str) -> Iterator[Batch]:
+        """Rows that were gathered from a whole table, a batch at a time."""
+        for start in range(0, len(rows) or 1, BATCH_ROWS):
+            yield self.batch(table, rows.slice(start, BATCH_ROWS), origin)
+
     def drop(self, table: str, rows: pl.DataFrame, faults: Mapping[str, pl.Expr]) -> pl.DataFrame:
         return self.export.ledger.drop(table, rows, faults)
 
     def note(self, assumption: str) -> None:
-        self.export.ledger.note(assumption)
+        self._notes.append(assumption)
 
 
 def has_column(folder: Path, table: str, *columns: str) -> bool:

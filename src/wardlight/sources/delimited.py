@@ -1,15 +1,16 @@
 """Delimited text of any size, plain or gzipped: finding it, opening it, and cutting it into blocks of whole rows."""
 
 import csv
-import gzip
 import io
 import os
-import zlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import polars as pl
+from isal import igzip, isal_zlib
 
 from wardlight.errors import InputError
 
@@ -18,6 +19,9 @@ LONGEST_ROW_BYTES = 1 << 20
 # Tables compress about tenfold. The allowance lets small, repetitive files through.
 GREATEST_EXPANSION = 200
 EXPANSION_ALLOWANCE_BYTES = 64 << 20
+_BUFFERS = 5
+_PIECE_BYTES = 1 << 20
+_CLOSING_QUOTE = re.compile(rb'"(?<=[\w.)\]%]")(?=[^"])')
 
 
 def find_csv(folder: Path, table: str) -> Path | None:
@@ -36,11 +40,11 @@ def opened(path: Path) -> Iterator[io.BufferedIOBase]:
     try:
         if zipped := path.suffix.lower() == ".gz":
             _refuse_bomb(path)
-        with gzip.open(path) if zipped else path.open("rb") as file:
+        with igzip.IGzipFile(path) if zipped else path.open("rb") as file:
             yield file
     except EOFError as error:
         raise InputError(f"{path} is truncated: it ends too early. Download or copy it again.") from error
-    except (gzip.BadGzipFile, zlib.error) as error:
+    except (igzip.BadGzipFile, isal_zlib.error) as error:
         raise InputError(f"{path} is damaged: it is not a valid gzip file. Download or copy it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the file and its permissions.") from error
@@ -55,7 +59,7 @@ def opened(path: Path) -> Iterator[io.BufferedIOBase]:
 def _refuse_bomb(path: Path) -> None:
     """Judge a zipped file by its start, before any work is spent on its rows."""
     with path.open("rb") as file, suppress(EOFError):
-        start = gzip.GzipFile(fileobj=io.BytesIO(file.read(EXPANSION_ALLOWANCE_BYTES // GREATEST_EXPANSION)))
+        start = igzip.IGzipFile(fileobj=io.BytesIO(file.read(EXPANSION_ALLOWANCE_BYTES // GREATEST_EXPANSION)))
         if all(start.read(1 << 20) for _ in range(EXPANSION_ALLOWANCE_BYTES >> 20)):
             raise too_expansive(path)
 
@@ -69,21 +73,41 @@ def greatest_size(path: Path) -> int:
     return GREATEST_EXPANSION * path.stat().st_size + EXPANSION_ALLOWANCE_BYTES
 
 
-def blocks(file: io.BufferedIOBase, path: Path, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """The rest of `file` in blocks of whole rows: at least one block."""
-    limit = greatest_size(path)
-    block, size = file.read(block_bytes), 0
-    while True:
-        tail, in_quotes = bytearray(), b'"' in block and block.count(b'"') % 2 == 1
-        while (line := file.readline(LONGEST_ROW_BYTES)) and len(tail) < LONGEST_ROW_BYTES:
-            tail += line
-            in_quotes ^= line.count(b'"') % 2 == 1
-            if not in_quotes and len(tail) < LONGEST_ROW_BYTES:
-                break
-        if len(tail) >= LONGEST_ROW_BYTES:
-            raise InputError(f"{path} has a row of over 1 MB, or a quote that is never closed. Export it again.")
-        if (size := size + len(block)) > limit:
-            raise too_expansive(path)
-        yield block + tail
-        if not (block := file.read(block_bytes)):
+def blocks(file: io.BufferedIOBase, path: Path, block_bytes: int = BLOCK_BYTES, header: bytes = b"") -> Iterator[bytes]:
+    """The rest of `file` in blocks of whole rows, each after `header`: at least one block."""
+    limit, size = greatest_size(path), 0
+    # Fresh memory costs as much as unzipping does. A buffer lends its bytes, and copies them only if they are still
+    # in use when its turn comes again.
+    for turn, buffer in enumerate(cycle([io.BytesIO() for _ in range(_BUFFERS)])):
+        buffer.seek(0)
+        buffer.write(header)
+        in_quotes, filled = False, 0
+        while filled < block_bytes and (piece := file.read(min(_PIECE_BYTES, block_bytes))):
+            filled += buffer.write(piece)
+            in_quotes = _ends_in_quotes(piece, in_quotes)
+        if turn and not filled:
             return
+        buffer.write(_rest_of_row(file, path, in_quotes))
+        if (size := size + filled) > limit:
+            raise too_expansive(path)
+        buffer.truncate()
+        yield buffer.getvalue()
+
+
+def _rest_of_row(file: io.BufferedIOBase, path: Path, in_quotes: bool) -> bytearray:
+    rest = bytearray()
+    while line := file.readline(LONGEST_ROW_BYTES):
+        rest += line
+        if len(rest) >= LONGEST_ROW_BYTES:
+            raise InputError(f"{path} has a row of over 1 MB, or a quote that is never closed. Export it again.")
+        if not (in_quotes := _ends_in_quotes(line, in_quotes)):
+            break
+    return rest
+
+
+def _ends_in_quotes(text: bytes, begins_in_quotes: bool) -> bool:
+    """Counting every quote is slow, so count from one near the end that can only close a cell."""
+    stop = text.rfind(b'"') + 1
+    if closing := _CLOSING_QUOTE.search(text, max(stop - 4096, 0), stop + 1):
+        return text.count(b'"', closing.end(), stop) % 2 == 1
+    return begins_in_quotes ^ (text.count(b'"', 0, stop) % 2 == 1)

@@ -50,7 +50,7 @@ def with_labels(record: Record, labels: Labels | None, name: str | None) -> Reco
         "rows": manifest.rows | {"labels": rows.height},
         "dropped": [loss for loss in manifest.dropped if loss.table != "labels"] + context.ledger.dropped,
     }
-    return Record({**record.tables, "labels": rows.lazy()}, manifest.model_copy(update=changes))
+    return Record({**record.tables, "labels": rows.lazy()}, manifest.model_copy(update=changes), record.locators)
 
 
 def _read(path: Path) -> list[pl.DataFrame]:
@@ -93,9 +93,7 @@ def _normalised(batch: Batch, context: Context) -> pl.DataFrame:
 def _context(record: Record, origin: str) -> Context:
     """As it stood when the record's admissions had been imported, so that labels follow the import's rules."""
     context = Context(Export(Path(origin)))
-    admissions = record.table("admissions").select(
-        "admission_id", owner="patient_id", admitted="start", discharged="end"
-    )
-    context.admissions = admissions.sort("admitted", "admission_id").collect()
-    context.patient_ids = context.admissions["owner"].unique()
+    admissions = record.table("admissions").collect()
+    context.meet(admissions)
+    context.patient_ids = admissions["patient_id"].unique()
     return context

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from threading import Lock
 
 import polars as pl
 
@@ -13,19 +14,23 @@ class Ledger:
         self._dropped: Counter[tuple[str, str]] = Counter()
         self._unmapped: Counter[tuple[str, str]] = Counter()
         self.notes: list[str] = []
+        self._dropping = Lock()  # a source may drop rows in a thread of its own
 
     def drop(self, table: str, rows: pl.DataFrame, faults: Mapping[str, pl.Expr]) -> pl.DataFrame:
         """`rows` without those that have a fault, each counted under its first. A null is no fault."""
+        dropped, count = None, 0
         for reason, fault in faults.items():
             faulty = rows.with_columns(_fault=fault.fill_null(False))["_fault"]
             if faulty.any():
-                self.count_dropped(table, reason, int(faulty.sum()))
-                rows = rows.filter(~faulty)
-        return rows
+                dropped = faulty if dropped is None else dropped | faulty
+                before, count = count, int(dropped.sum())
+                self.count_dropped(table, reason, count - before)
+        return rows if dropped is None else rows.filter(~dropped)
 
     def count_dropped(self, table: str, reason: str, rows: int) -> None:
         if rows:
-            self._dropped[table, reason] += rows
+            with self._dropping:
+                self._dropped[table, reason] += rows
 
     def count_unmapped(self, kind: str, names: pl.Series) -> None:
         """Count `names`, one per row, that no vocabulary knows."""
@@ -41,7 +46,9 @@ class Ledger:
 
     @property
     def dropped(self) -> list[Dropped]:
-        return [Dropped(table=table, reason=reason, rows=n) for (table, reason), n in sorted(self._dropped.items())]
+        with self._dropping:
+            counts = sorted(self._dropped.items())
+        return [Dropped(table=table, reason=reason, rows=n) for (table, reason), n in counts]
 
     @property
     def unmapped(self) -> list[Unmapped]:

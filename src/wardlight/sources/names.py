@@ -56,12 +56,14 @@ CATEGORIES: dict[NameKind, dict[str, str]] = {
     "system": {"9": r"^(icd)? ?0?9", "10": r"^(icd)? ?10"},
 }
 _WARD = r"\b(wards?|floor|general|inpatient|acute|medical|medicine|surgical|surgery|hdu)\b"
+_remembered = lru_cache(maxsize=1 << 17)
 
 
 def cleaned(name: str) -> str:
     return _tidy(name).lower()
 
 
+@_remembered
 def _tidy(name: str) -> str:
     """One spelling of each accent and space, without control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", unicodedata.normalize("NFC", name[:LONGEST_NAME])).split())
@@ -73,7 +75,6 @@ def _category(kind: NameKind, name: str) -> str | None:
     return "ward" if found is None and kind == "level" and re.search(_WARD, words) else found
 
 
-_remembered = lru_cache(maxsize=1 << 17)
 VOCABULARIES: dict[NameKind, Callable[[str], str | None]] = {
     "drug": _remembered(drug_name),
     "route": _remembered(route_name),
@@ -131,16 +132,28 @@ class Names:
 
     def drugs(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows` with generic drug names. Other drugs keep their own, unless they may be antibiotics."""
-        written = "written_drug"
-        rows = self.localise(table, rows.with_columns(pl.col("drug").alias(written)), "drug", "drug")
-        ours = each(rows["drug"], VOCABULARIES["drug"])
-        unknown = rows["drug"].set(ours.is_not_null() | (rows["drug"] == OTHER), None)
-        guessed = each(unknown, lambda name: UNIDENTIFIED if table == "medications" and suspect(name) else None)
-        self._ledger.count_unmapped("antibiotic", unknown.filter(guessed.is_not_null()))
-        self._ledger.count_unmapped("drug", unknown.filter(guessed.is_null()))
-        if guessed.is_not_null().any():
-            self._ledger.note(f'Unmapped names that look like antibiotics count as the drug "{UNIDENTIFIED}".')
-        own = each(rows[written], cleaned)
+        names = rows["drug"].value_counts(name="rows").rename({"drug": "written_drug"})
+        local = each(names["written_drug"], partial(self.local, "drug"))
+        ignored = (local == IGNORE).fill_null(False)
+        self._ledger.count_dropped(table, "drug ignored by the mapping", int(names["rows"].filter(ignored).sum()))
+        names, local = names.filter(~ignored), local.filter(~ignored)
+        drugs = [
+            self._drug(table, written, name, count) if name else None
+            for (written, count), name in zip(names.rows(), local, strict=True)
+        ]
+        names = names.select("written_drug", drug=pl.Series(drugs, dtype=pl.String))
+        rows = rows.rename({"drug": "written_drug"})
+        return rows.join(names, on="written_drug", nulls_equal=True, maintain_order="left")
+
+    def _drug(self, table: str, written: str, local: str, rows: int) -> str:
+        if ours := VOCABULARIES["drug"](local):
+            return ours
+        if local != OTHER:
+            guessed = table == "medications" and suspect(local)
+            self._ledger.count_name("antibiotic" if guessed else "drug", local, rows)
+            if guessed:
+                self._ledger.note(f'Unmapped names that look like antibiotics count as the drug "{UNIDENTIFIED}".')
+                return UNIDENTIFIED
+        own = cleaned(written)
         # An order that the mapping calls "other" must not keep a name that is one of ours.
-        own = each(own, lambda name: f"{name} ({OTHER})" if VOCABULARIES["drug"](name) == name else name)
-        return rows.with_columns(drug=pl.when(pl.col("drug").is_not_null()).then(pl.coalesce(ours, guessed, own)))
+        return f"{own} ({OTHER})" if VOCABULARIES["drug"](own) == own else own

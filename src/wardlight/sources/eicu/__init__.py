@@ -19,7 +19,10 @@ def read(export: Export) -> Iterator[Batch]:
     db.require("patient", "medication")
     export.real_dates = False
     export.version = version_of(export.path)
+    return db.read(_batches(db))
 
+
+def _batches(db: Database) -> Iterator[Batch]:
     stays, batches = people(db)
     yield from batches
     yield from care.orders(stays)

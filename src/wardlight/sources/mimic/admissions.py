@@ -116,14 +116,19 @@ def codes(db: Database, admissions: pl.DataFrame, code_column: str) -> Iterator[
 
 def with_admission(rows: pl.DataFrame, admissions: pl.DataFrame) -> pl.DataFrame:
     """Fill a missing admission_id from patient_id and time, counting from arrival in the emergency department."""
+    unlinked = rows["admission_id"].is_null()
+    loose = rows.select("patient_id", "time").filter(unlinked)
     visits = admissions.select(
         "hadm_id", "dischtime", patient_id="subject_id", arrival=pl.min_horizontal("edregtime", "admittime")
-    )
-    loose = rows.select("admission_id", "patient_id", "time").with_row_index().filter(pl.col("admission_id").is_null())
+    ).filter(pl.col("patient_id").is_in(loose["patient_id"].unique().implode()))
     found = (
-        loose.join(visits, on="patient_id")
+        loose.unique()
+        .join(visits, on="patient_id")
         .filter(pl.col("time").is_between("arrival", "dischtime"))
-        .sort("index", "arrival", "hadm_id")
-        .unique("index", keep="first", maintain_order=True)
+        .sort("arrival", "hadm_id")
+        .unique(["patient_id", "time"], keep="first")
     )
-    return rows.with_columns(rows["admission_id"].clone().scatter(found["index"], found["hadm_id"]))
+    links = loose.join(
+        found.select("patient_id", "time", "hadm_id"), on=["patient_id", "time"], how="left", maintain_order="left"
+    )
+    return rows.with_columns(rows["admission_id"].clone().scatter(unlinked.arg_true(), links["hadm_id"]))

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from wardlight.record import TIME
 from wardlight.sources.bedside import GCS_PARTS, care_limit, changes_only, gcs_totals, ventilation_from_signs
 from wardlight.sources.database import ID, NUMBER, TEXT, Database
+from wardlight.sources.lookup import Lookup
 from wardlight.sources.mimic.items import charted, items
 from wardlight.sources.source import Batch
 
@@ -15,6 +15,7 @@ MEASUREMENT = ("admission_id", "time", "known_at", "name", "value", "unit")
 VENTILATION_LAPSE = timedelta(hours=8)
 
 _CHARTED = {"hadm_id": ID, "itemid": ID, "charttime": TEXT, "storetime": TEXT}
+_KEPT = ("admission_id", "time", "known_at", "itemid", "role", "name", "text", "value")
 _TEXT_ROLES = ("code_status", "ventilator", "airway_event", "oxygen_device")
 _CAREVUE_PRESSURES_AND_VOLUMES = (535, 543, 682)
 _UNVENTILATED = "(?i)extubat|cannula|face tent|aerosol|rebreath|mask|neb|t-piece|vapotherm"
@@ -24,41 +25,43 @@ def chart(db: Database) -> Generator[Batch, None, pl.DataFrame]:
     """Yield the charted measurements. Return the few rows that other facts are worked out from."""
     listed = items("chart", *_TEXT_ROLES)
     wanted = pl.concat([listed, _other_items(db, listed)]) if db.export.all_items else listed
-    columns = _CHARTED | {"value": TEXT, "valuenum": NUMBER, "error": ID}
+    about, is_listed = Lookup(_with_uses(wanted), "itemid"), pl.col("itemid").is_in(wanted["itemid"].implode())
+    faults = {"chart item not listed": ~is_listed, "marked as an error": pl.col("error") == 1}
+    intubated = pl.col("text").is_in(["No Response-ETT", "1.0 ET/Trach"])
     kept, coma_scores = [], []
-    for rows in db.stream("chartevents", columns, optional=["error"]):
-        unlisted = ~pl.col("itemid").is_in(wanted["itemid"].implode())
-        rows = db.drop(
-            "measurements", rows, {"chart item not listed": unlisted, "marked as an error": pl.col("error") == 1}
+    columns = _CHARTED | {"value": TEXT, "valuenum": NUMBER, "error": ID}
+    for rows in db.stream("chartevents", columns, ["error"], lambda rows: db.drop("measurements", rows, faults)):
+        rows = charted(db, "chartevents", rows)
+        rows = rows.select(
+            *about.of(rows["itemid"]),
+            "time",
+            "known_at",
+            "itemid",
+            admission_id="hadm_id",
+            text="value",
+            value="valuenum",
         )
-        rows = (
-            charted(db, "chartevents", rows.rechunk())
-            .join(wanted, on="itemid", maintain_order="left")
-            .select(
-                "time",
-                "known_at",
-                "itemid",
-                "role",
-                "name",
-                "unit",
-                admission_id="hadm_id",
-                text="value",
-                value="valuenum",
-            )
-        )
-        is_text = pl.col("role").is_in(_TEXT_ROLES)
-        reused = is_text | (pl.col("name") == "weight") | pl.col("itemid").is_in(_CAREVUE_PRESSURES_AND_VOLUMES)
-        kept.append(rows.filter(reused).drop("unit").cast(dict.fromkeys(["role", "name", "text"], pl.Categorical)))
-        scores = rows.select("admission_id", "time", "known_at", "name", "value").filter(
-            pl.col("name").is_in(GCS_PARTS)
-        )
-        coma_scores.append(scores.drop_nulls("value").cast({"name": pl.Enum(GCS_PARTS)}))
-        intubated = pl.col("text").is_in(["No Response-ETT", "1.0 ET/Trach"])
-        rows = db.drop("measurements", rows.filter(~is_text), {"verbal score of an intubated patient": intubated})
-        yield db.batch("measurements", rows.select(*MEASUREMENT, verbatim=pl.col("role") == "other"), "chartevents")
+        reused = rows.select(*_KEPT).filter(rows["is_reused"])
+        kept.append(reused.cast(dict.fromkeys(["name", "text"], pl.Categorical)))
+        scores = rows.select("admission_id", "time", "known_at", "value", name="coma_part")
+        coma_scores.append(scores.drop_nulls(["name", "value"]))
+        rows = rows.select(*MEASUREMENT, "verbatim", "text").filter(~rows["is_text"])
+        rows = db.drop("measurements", rows, {"verbal score of an intubated patient": intubated})
+        yield db.batch("measurements", rows.drop("text"), "chartevents")
     db.note("An intubated patient has no gcs_verbal, and scores 1 for speech in gcs.")
-    yield db.batch("measurements", gcs_totals(pl.concat(coma_scores)), "chartevents")
+    yield from db.batches("measurements", gcs_totals(pl.concat(coma_scores)), "chartevents")
     return pl.concat(kept)
+
+
+def _with_uses(wanted: pl.DataFrame) -> pl.DataFrame:
+    is_text = pl.col("role").is_in(_TEXT_ROLES)
+    return wanted.with_columns(
+        pl.col("role").cast(pl.Categorical),
+        is_text=is_text,
+        is_reused=is_text | (pl.col("name") == "weight") | pl.col("itemid").is_in(_CAREVUE_PRESSURES_AND_VOLUMES),
+        coma_part=pl.col("name").cast(pl.Enum(GCS_PARTS), strict=False),
+        verbatim=pl.col("role") == "other",
+    )
 
 
 def _other_items(db: Database, listed: pl.DataFrame) -> pl.DataFrame:
@@ -85,8 +88,9 @@ def care_limits(db: Database, kept: pl.DataFrame, orders: pl.DataFrame | None = 
 def ventilation(db: Database, table: str) -> Batch:
     """MetaVision's own record of invasive ventilation."""
     invasive = 225792
-    columns = {"hadm_id": ID, "itemid": ID, "starttime": TIME, "endtime": TIME, "statusdescription": TEXT}
-    rows = db.whole(table, columns).filter(itemid=invasive)
+    columns = {"hadm_id": ID, "itemid": ID, "starttime": TEXT, "endtime": TEXT, "statusdescription": TEXT}
+    rows = db.whole(table, columns, sieve=lambda rows: rows.filter(itemid=invasive))
+    rows = db.timed(table, rows, "starttime", "endtime")
     rows = db.drop("ventilation", rows, {"rewritten": pl.col("statusdescription") == "Rewritten"})
     return db.batch("ventilation", rows.select(admission_id="hadm_id", start="starttime", end="endtime"), table)
 
@@ -106,7 +110,7 @@ def carevue_ventilation(db: Database, kept: pl.DataFrame) -> Batch:
 def urine(db: Database) -> Iterator[Batch]:
     """Each entry of urine, less any bladder irrigant charted for the same time."""
     sources = items("urine", "irrigant")
-    entries = []
+    flushes = []
     for rows in db.stream("outputevents", _CHARTED | {"value": NUMBER, "iserror": ID}, optional=["iserror"]):
         faults = {
             "output other than urine": ~pl.col("itemid").is_in(sources["itemid"].implode()),
@@ -117,15 +121,16 @@ def urine(db: Database) -> Iterator[Batch]:
         signed = pl.when(role="irrigant").then(-pl.col("value")).otherwise("value")
         flushed = pl.col("itemid").is_in([227488, 227489])
         rows = charted(db, "outputevents", rows)
-        entries.append(rows.select("time", "known_at", admission_id="hadm_id", value=signed, flushed=flushed))
-    rows = pl.concat(entries)
+        rows = rows.select("time", "known_at", admission_id="hadm_id", value=signed, flushed=flushed)
+        flushes.append(rows.filter("flushed"))
+        yield _urine(db, rows.filter(~pl.col("flushed")).drop("flushed"))
     netted = (
-        rows.filter("flushed")
+        pl.concat(flushes)
         .group_by("admission_id", "time", maintain_order=True)
         .agg(pl.col("known_at").max(), pl.col("value").sum())
     )
-    netted = db.drop("measurements", netted, {"more irrigant in than out": pl.col("value") < 0})
-    for part in (rows.filter(~pl.col("flushed")).drop("flushed"), netted):
-        yield db.batch(
-            "measurements", part.with_columns(name=pl.lit("urine_output"), unit=pl.lit("mL")), "outputevents"
-        )
+    yield _urine(db, db.drop("measurements", netted, {"more irrigant in than out": pl.col("value") < 0}))
+
+
+def _urine(db: Database, rows: pl.DataFrame) -> Batch:
+    return db.batch("measurements", rows.with_columns(name=pl.lit("urine_output"), unit=pl.lit("mL")), "outputevents")

@@ -25,7 +25,10 @@ def read(export: Export) -> Iterator[Batch]:
     db.require(*admissions.REQUIRED)
     export.real_dates = False
     export.version = version_of(export.path)
+    return db.read(_batches(db))
 
+
+def _batches(db: Database) -> Iterator[Batch]:
     visits = admissions.read_admissions(db)
     yield from admissions.people(db, _patients(db, visits), visits)
     yield from admissions.stays(db, admissions.read_icu_stays(db), _transfers(db))

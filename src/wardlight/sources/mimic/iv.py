@@ -23,7 +23,10 @@ def read(export: Export) -> Iterator[Batch]:
     db.require(*admissions.REQUIRED)
     export.real_dates = False
     export.version = version_of(export.path)
+    return db.read(_batches(db))
 
+
+def _batches(db: Database) -> Iterator[Batch]:
     visits = admissions.read_admissions(db)
     yield from admissions.people(db, _patients(db), visits)
     icu = admissions.read_icu_stays(db)
@@ -51,11 +54,11 @@ def _patients(db: Database) -> pl.DataFrame:
 
 
 def _medications(db: Database, visits: pl.DataFrame, icu: pl.DataFrame) -> Iterator[Batch]:
-    pharmacy = medications.Pharmacy.read(db)
+    pharmacy = medications.read_pharmacy(db)
     columns = medications.ORDER_COLUMNS | {"pharmacy_id": ID, "starttime": TEXT, "stoptime": TEXT}
     for rows in db.stream("prescriptions", columns):
         rows = db.timed("prescriptions", rows, "starttime", "stoptime")
-        frequency = pharmacy.column("frequency", rows["pharmacy_id"])
+        frequency = pharmacy.of(rows["pharmacy_id"])["frequency"].cast(TEXT)
         yield medications.orders(db, rows.with_columns(frequency, start="starttime", end="stoptime"))
     icu_drugs: set[str] = set()
     if db.offers("vasopressor rates and the ICU's own doses", "inputevents"):
@@ -68,10 +71,13 @@ def _medications(db: Database, visits: pl.DataFrame, icu: pl.DataFrame) -> Itera
 def _code_status_orders(db: Database) -> pl.DataFrame | None:
     if not db.offers("code status outside the ICU", "poe", "poe_detail"):
         return None
-    details = db.stream("poe_detail", dict.fromkeys(["poe_id", "field_name", "field_value"], TEXT))
-    statuses = pl.concat(rows.filter(field_name="Code status") for rows in details)
+    columns = dict.fromkeys(["poe_id", "field_name", "field_value"], TEXT)
+    statuses = db.whole("poe_detail", columns, sieve=lambda rows: rows.filter(field_name="Code status"))
     orders = db.stream("poe", {"poe_id": TEXT, "hadm_id": ID, "ordertime": TEXT})
-    orders_found = db.timed("poe", pl.concat(rows.join(statuses, on="poe_id") for rows in orders), "ordertime")
+    # Times are read a batch at a time: as text, the few rows found would keep every batch's in memory.
+    orders_found = pl.concat(
+        db.timed("poe", rows.join(statuses, on="poe_id").drop("poe_id"), "ordertime") for rows in orders
+    )
     return orders_found.select(admission_id="hadm_id", time="ordertime", text="field_value")
 
 

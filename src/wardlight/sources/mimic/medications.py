@@ -1,15 +1,15 @@
 """Orders, the doses given, and the rates of vasoactive infusions."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
-from wardlight.clinical.drugs import drug_name, looks_like_antibiotic, route_name
 from wardlight.sources.bedside import standard_rates
 from wardlight.sources.database import ID, NUMBER, TEXT, Database, each_distinct
+from wardlight.sources.lookup import Lookup
 from wardlight.sources.mimic.admissions import in_icu, with_admission
 from wardlight.sources.mimic.items import charted, items
+from wardlight.sources.names import VOCABULARIES, suspect
 from wardlight.sources.source import Batch
 
 ORDER_COLUMNS = {"hadm_id": ID, **dict.fromkeys(["drug_type", "drug", "route", "dose_val_rx", "dose_unit_rx"], TEXT)}
@@ -19,24 +19,11 @@ _NO_RATE = {"infusion rate in a unit that cannot be converted": pl.col("value").
 _CAREVUE_UNITS = {"mcgkgmin": "mcg/kg/min", "mcgmin": "mcg/min", "Umin": "U/min", "Uhr": "U/h"}
 
 
-@dataclass(frozen=True)
-class Pharmacy:
-    """The route and frequency of every order, sorted by id: too many to hash again for each batch."""
-
-    orders: pl.DataFrame
-
-    @classmethod
-    def read(cls, db: Database) -> "Pharmacy":
-        columns = {"pharmacy_id": ID, "route": pl.Categorical(), "frequency": pl.Categorical()}
-        unknown = pl.DataFrame([(-1, None, None)], schema=columns, orient="row")
-        present = db.offers("the frequencies of orders and the routes of ward doses", "pharmacy")
-        orders = pl.concat([unknown, *(db.stream("pharmacy", columns) if present else [])])
-        return cls(orders.drop_nulls("pharmacy_id").sort("pharmacy_id").rechunk())
-
-    def column(self, name: str, ids: pl.Series) -> pl.Series:
-        known, ids = self.orders["pharmacy_id"], ids.fill_null(-1)
-        places = known.search_sorted(ids).clip(upper_bound=len(known) - 1)
-        return self.orders[name].gather(places.set(known.gather(places) != ids, 0)).cast(TEXT)
+def read_pharmacy(db: Database) -> Lookup:
+    """The route and frequency of every order, by its id."""
+    columns = {"pharmacy_id": ID, "route": pl.Categorical(), "frequency": pl.Categorical()}
+    present = db.offers("the frequencies of orders and the routes of ward doses", "pharmacy")
+    return Lookup(db.whole("pharmacy", columns) if present else pl.DataFrame(schema=columns), "pharmacy_id")
 
 
 def orders(db: Database, rows: pl.DataFrame) -> Batch:
@@ -65,13 +52,13 @@ def icu_inputs(db: Database, table: str) -> Generator[Batch, None, set[str]]:
             ["starttime", "endtime", "amountuom", "rateuom", "ordercategoryname", "statusdescription"], TEXT
         ),
     }
+    faults = {
+        "a fluid, feed or blood product": ~pl.col("itemid").is_in(drugs["itemid"].implode()),
+        "rewritten": pl.col("statusdescription") == "Rewritten",
+    }
     infusions = []
-    for rows in db.stream(table, columns):
-        faults = {
-            "a fluid, feed or blood product": ~pl.col("itemid").is_in(drugs["itemid"].implode()),
-            "rewritten": pl.col("statusdescription") == "Rewritten",
-        }
-        rows = db.drop("medications", rows, faults).join(drugs, on="itemid", maintain_order="left")
+    for rows in db.stream(table, columns, sieve=lambda rows: db.drop("medications", rows, faults)):
+        rows = rows.join(drugs, on="itemid", maintain_order="left")
         rows = db.timed(table, rows, "starttime", "endtime")
         rows = rows.with_columns(admission_id="hadm_id", start="starttime", end="endtime")
         infusions.append(
@@ -80,7 +67,7 @@ def icu_inputs(db: Database, table: str) -> Generator[Batch, None, set[str]]:
             .select("admission_id", "start", "end", "name", value="rate", unit="rateuom", weight="patientweight")
         )
         yield db.batch("medications", _icu_doses(db, rows), table)
-    yield db.batch("measurements", _running_rates(db, pl.concat(infusions)), table)
+    yield from db.batches("measurements", _running_rates(db, pl.concat(infusions)), table)
     return {_ingredient(label) for label in drugs["label"].drop_nulls()}
 
 
@@ -112,7 +99,7 @@ def _running_rates(db: Database, infusions: pl.DataFrame) -> pl.DataFrame:
         ]
     )
     return (
-        steps.sort(*drug, "time", maintain_order=True)
+        steps.sort(pl.int_range(pl.len()).first().over("admission_id"), "name", "time", maintain_order=True)
         .with_columns(pl.col("value").cum_sum().over(drug).round(6).abs())
         .unique([*drug, "time"], keep="last", maintain_order=True)
     )
@@ -148,7 +135,7 @@ def carevue_rates(db: Database, weights: pl.DataFrame) -> Batch:
 
 
 def emar_doses(
-    db: Database, pharmacy: Pharmacy, admissions: pl.DataFrame, icu: pl.DataFrame, icu_drugs: set[str]
+    db: Database, pharmacy: Lookup, admissions: pl.DataFrame, icu: pl.DataFrame, icu_drugs: set[str]
 ) -> Iterator[Batch]:
     """Doses scanned at the bedside, except those of `icu_drugs` that the ICU's own chart has."""
     columns = {
@@ -169,22 +156,25 @@ def emar_doses(
         }
         rows = db.drop("medications", with_admission(rows, admissions), faults)
         rows = rows.select(
-            pharmacy.column("route", rows["pharmacy_id"]),
-            pharmacy.column("frequency", rows["pharmacy_id"]),
+            *pharmacy.of(rows["pharmacy_id"]).cast(TEXT),
             "admission_id",
             start="time",
             drug="medication",
             kind=pl.lit("dose"),
         )
-        ingredient = each_distinct(rows["drug"], _ingredient)
-        by_vein = each_distinct(rows["route"], route_name).fill_null("iv") == "iv"
-        anti_infective = each_distinct(rows["drug"], looks_like_antibiotic, pl.Boolean())
-        twice = in_icu(rows, icu) & ingredient.is_in(list(icu_drugs)) & (by_vein | anti_infective)
+        twice = in_icu(rows, icu)
+        twice = twice.scatter(twice.arg_true(), _charted_in_icu(rows.filter(twice), icu_drugs))
         yield db.batch(
             "medications", db.drop("medications", rows, {"taken from the ICU's chart": pl.lit(twice)}), "emar"
         )
 
 
+def _charted_in_icu(doses: pl.DataFrame, icu_drugs: set[str]) -> pl.Series:
+    listed = each_distinct(doses["drug"], lambda name: _ingredient(name) in icu_drugs, pl.Boolean())
+    by_vein = each_distinct(doses["route"], VOCABULARIES["route"]).fill_null("iv") == "iv"
+    return listed & (by_vein | each_distinct(doses["drug"], suspect, pl.Boolean()))
+
+
 def _ingredient(name: str) -> str:
     """Enough of a drug's name to match the ICU's chart with the pharmacy's wording."""
-    return drug_name(name) or name.strip().lower().partition(" ")[0]
+    return VOCABULARIES["drug"](name) or name.strip().lower().partition(" ")[0]

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import polars as pl
 
 from wardlight.clinical import organisms
-from wardlight.record import TIME
 from wardlight.sources.database import ID, TEXT, Database, each_distinct, end_of_day
 from wardlight.sources.mimic.admissions import with_admission
 from wardlight.sources.source import Batch
 
 _ONLY_IN_IV = ("micro_specimen_id", "storedate", "storetime", "test_name", "comments")
+_TIMES = ("chartdate", "charttime", "storedate", "storetime")
 _COLUMNS = {
     **dict.fromkeys(["subject_id", "hadm_id", "micro_specimen_id", "spec_itemid", "isolate_num"], ID),
-    **dict.fromkeys(["chartdate", "charttime", "storedate", "storetime"], TIME),
+    **dict.fromkeys(_TIMES, TEXT),
     **dict.fromkeys(["spec_type_desc", "test_name", "org_name", "ab_name", "interpretation", "comments"], TEXT),
 }
 # Chosen by the test and never by its result, or a pending row would give that result away.
@@ -33,13 +33,15 @@ def microbiology(db: Database, admissions: pl.DataFrame) -> Iterator[Batch]:
 
 
 def _results(db: Database, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.with_columns(pl.col(TEXT).replace("", None))
+    rows = db.timed("microbiologyevents", rows, *_TIMES).with_columns(pl.col(TEXT).replace("", None))
     rows = rows.with_columns(wording=pl.concat_str("spec_type_desc", "test_name", separator=" ", ignore_nulls=True))
     rows = rows.with_columns(test=each_distinct(rows["wording"], lambda wording: organisms.test_kind(wording, None)))
     # MIMIC-III does not name its tests, and most of those on stool were for C. difficile.
     unnamed_stool = pl.col("test_name").is_null() & (pl.col("spec_type_desc") == "STOOL")
     rows = rows.with_columns(test=pl.when(unnamed_stool).then(pl.lit("c_difficile")).otherwise("test"))
-    other_test = pl.col("wording").str.contains(NO_CULTURE) & (pl.col("test") == "culture")
+    wordings = rows["wording"].unique()
+    other_test = pl.col("wording").is_in(wordings.filter(wordings.str.contains(NO_CULTURE)).implode())
+    other_test &= pl.col("test") == "culture"
     rows = db.drop("cultures", rows, {"a stain, serology or viral test": other_test})
 
     stored = pl.coalesce("storetime", end_of_day(pl.col("storedate")))

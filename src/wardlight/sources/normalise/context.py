@@ -9,6 +9,7 @@ import polars as pl
 from wardlight.errors import InputError
 from wardlight.record import TABLES
 from wardlight.record.tables import TEXT
+from wardlight.sources.lookup import Lookup
 from wardlight.sources.names import Names
 from wardlight.sources.source import Batch, Export
 
@@ -24,7 +25,6 @@ class Context:
     def __init__(self, export: Export) -> None:
         self.export, self.ledger = export, export.ledger
         self.names = Names(export.mapping, export.ledger)
-        self.admissions = pl.DataFrame()  # admission_id, owner, admitted, discharged
         self.patient_ids = pl.Series(dtype=TEXT)
         self.origins: dict[str, str] = {}  # table: the file last read
         self.latest: datetime | None = None  # the latest time that the source states
@@ -32,6 +32,12 @@ class Context:
         self.given: list[str] = []  # the columns that the current batch came with
         self._strangers: Counter[str] = Counter()
         self._acquainted: set[str] = set()
+
+    def meet(self, admissions: pl.DataFrame) -> None:
+        """Learn the admissions to which every later row must belong."""
+        admissions = admissions.select("admission_id", owner="patient_id", admitted="start", discharged="end")
+        self._by_time = admissions.sort("admitted", "admission_id")
+        self._by_id = Lookup(admissions, "admission_id")
 
     def begin(self, batch: Batch) -> pl.DataFrame:
         """The batch's rows in the record's types, with null for each absent column."""
@@ -62,7 +68,7 @@ class Context:
             if "patient_id" in self.given and rows["admission_id"].has_nulls():
                 rows = self._link(rows, time)
                 outside = pl.col("admission_id").is_null() & pl.col("patient_id").is_in(self.patient_ids.implode())
-        rows = rows.join(self.admissions, on="admission_id", how="left", maintain_order="left")
+        rows = rows.with_columns(self._by_id.of(rows["admission_id"]))
         stranger = pl.col("admitted").is_null() & ~outside.fill_null(False)
         strangers = rows.select(stranger.sum()).item()
         self._strangers[self.origins[self.table]] += strangers
@@ -82,7 +88,7 @@ class Context:
         loose = rows.filter(pl.col("admission_id").is_null()).select("_row", owner="patient_id", at=time).sort("at")
         for strategy, tolerance in (("backward", None), ("forward", BEFORE_ADMISSION)):
             found = loose.join_asof(
-                self.admissions,
+                self._by_time,
                 left_on="at",
                 right_on="admitted",
                 by="owner",

@@ -32,9 +32,7 @@ def admissions(rows: pl.DataFrame, patients: pl.DataFrame, context: Context) -> 
         context.ledger.note(f"Admissions that begin after the patient's death have no time to score: {posthumous:,}.")
     # A death long after discharge comes from a registry, and says nothing of when the hospital's data ends.
     context.stated(lives.filter(pl.col("end").is_null()), "death_time")
-    context.admissions = rows.select("admission_id", owner="patient_id", admitted="start", discharged="end").sort(
-        "admitted", "admission_id"
-    )
+    context.meet(rows)
     return rows
 
 
