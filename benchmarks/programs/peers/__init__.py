@@ -1,0 +1,1 @@
+"""Other tools, each driven as its own documentation recommends."""
