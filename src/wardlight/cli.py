@@ -1,5 +1,6 @@
 """Argument parsing only: each command is one call of the public function of the same name."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,6 +30,7 @@ LabelsFile = Annotated[
     Path | None, Option(metavar="FILE", help="Your own admission_id, time and label; or MEDS labels.")
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="The HOST:PORT of a Ray cluster to work on.")]
 At = Annotated[str | None, Option(metavar="TIME", help="The hospital's wall clock, such as 2024-03-01T08:00.")]
 Which = Annotated[str, Argument(metavar="WHICH", help="Its number in the report, or words of its caption.")]
 
@@ -47,9 +49,9 @@ def demo(
 
 
 @app.command()
-def run(source: Source, to: NewFolder, mapping: MappingFile = None, seed: Seed = 0) -> None:
-    """Import, then train each study that the data supports."""
-    print(wardlight.run(source, to, mapping=mapping, seed=seed))
+def run(source: Source, to: NewFolder, mapping: MappingFile = None, seed: Seed = 0, cluster: Cluster = None) -> None:
+    """Import, then train each study that the data supports. Repeat it to resume."""
+    print(wardlight.run(source, to, mapping=mapping, seed=seed, cluster=cluster))
 
 
 @app.command("import")
@@ -93,10 +95,11 @@ def train(
     protocol: Annotated[str, Option(help="prospective, or paper to do as the publication did.")] = "prospective",
     seed: Seed = 0,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Train one study and write its report."""
     trained = wardlight.train(
-        study, record, to, labels=labels, protocol=protocol, seed=seed, settings=_pairs(settings or [])
+        study, record, to, labels=labels, protocol=protocol, seed=seed, settings=_pairs(settings or []), cluster=cluster
     )
     print(f"{trained.description.headline}\nReport: {trained.report.resolve()}")
 
@@ -108,9 +111,10 @@ def score(
     to: Annotated[Path, Option(metavar="FILE", help="A .parquet or .csv file.")],
     at: At = None,
     labels: LabelsFile = None,
+    cluster: Cluster = None,
 ) -> None:
     """Score every admission, or those in hospital at a time."""
-    print(f"{wardlight.score(run, record, to, at=at, labels=labels).height:,} rows: {to}")
+    print(f"{wardlight.score(run, record, to, at=at, labels=labels, cluster=cluster).height:,} rows: {to}")
 
 
 @app.command()
@@ -121,9 +125,10 @@ def evaluate(
     labels: LabelsFile = None,
     recalibrate: Annotated[bool, Option("--recalibrate", help="Also make DIR a run fitted to these risks.")] = False,
     seed: Seed = 0,
+    cluster: Cluster = None,
 ) -> None:
     """Test a run on another hospital's or a later record."""
-    found = wardlight.evaluate(run, record, to, labels=labels, recalibrate=recalibrate, seed=seed)
+    found = wardlight.evaluate(run, record, to, labels=labels, recalibrate=recalibrate, seed=seed, cluster=cluster)
     print(f"{found.headline}\nReport: {found.report.resolve()}")
 
 
@@ -236,6 +241,8 @@ def _pairs(texts: list[str]) -> dict[str, str]:
 
 
 def main() -> None:
+    # A scheduler's time limit or a shutdown unwinds the command, so that its draft is deleted.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (wardlight.InputError, OSError) as error:

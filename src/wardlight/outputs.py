@@ -18,6 +18,7 @@ from wardlight.errors import InputError
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _LOCK, _PARTIAL = ".wardlight.lock", ".wardlight.partial"
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_NEARLY_FULL_BYTES = 1 << 20
 
 
 @contextmanager
@@ -74,10 +75,14 @@ def new_file(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def write_table(frame: pl.DataFrame, target: Path) -> None:
-    """Write a .parquet or a .csv file, by its name."""
+def check_table_name(target: Path) -> None:
     if target.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"Cannot tell the format of {target}. End its name in .parquet or .csv.")
+
+
+def write_table(frame: pl.DataFrame, target: Path) -> None:
+    """Write a .parquet or a .csv file, by its name."""
+    check_table_name(target)
     with new_file(target) as draft:
         if target.suffix.lower() == ".csv":
             write_csv(frame, draft)
@@ -128,12 +133,21 @@ def _scratch_beside(target: Path) -> Iterator[Path]:
             _remove_abandoned(scratch.parent)
             scratch.mkdir(mode=0o700)
             yield scratch
-        except Exception as error:  # each library wraps the system's refusal in an error of its own
-            if cause := next((cause for cause in _NO_ROOM if cause in str(error)), None):
+        except InputError:
+            raise
+        except Exception as error:
+            if cause := _lack_of_room(error, scratch.parent):
                 raise InputError(f"Cannot write {target}: {cause}. Make room, or choose another place.") from error
             raise
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _lack_of_room(error: Exception, folder: Path) -> str | None:
+    """Each library wraps the system's refusal in an error of its own, and some leave its words out."""
+    if stated := next((cause for cause in _NO_ROOM if cause in str(error)), None):
+        return stated
+    return os.strerror(errno.ENOSPC) if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES else None
 
 
 def _remove_abandoned(folder: Path) -> None:

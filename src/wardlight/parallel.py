@@ -33,24 +33,29 @@ _worker = threading.local()
 
 
 def spread(
-    work: Callable[[Item], Result], items: Iterable[Item], description: str, *, processes: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    description: str,
+    *,
+    total: int | None = None,
+    processes: bool = False,
 ) -> list[Result]:
     """`work` of each item, in order. Items are drawn only a little ahead of the workers, so they may be large.
 
     Each piece gets one numerical thread wherever it runs, so its result does not depend on the machine. Locally, pieces
     share threads. `processes` is for work that holds Python's lock for longer than a process takes to start.
     """
-    if _is_worker():
+    if is_worker():
         return [work(item) for item in items]
     task = partial(_perform, work, _release())
     where = _on_ray if _on_cluster.get() else _on_processes if processes and WORKERS > 1 else on_threads
     with threadpool_limits(1):
-        return list(track(where(task, items), description, length_hint(items)))
+        return list(track(where(task, items), description, total or length_hint(items)))
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`work` of each item, in order and never outside this process, so pieces may fill one array."""
-    if _is_worker():
+    if is_worker():
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(WORKERS)
@@ -76,8 +81,10 @@ def on_cluster(address: str | None) -> Iterator[None]:
         raise InputError("This process is already connected to Ray. Call ray.shutdown() first.")
     try:
         ray.init(address, log_to_driver=False, logging_level="ERROR")
-    except (ConnectionError, RuntimeError) as error:
-        raise InputError(f"Cannot join the Ray cluster at {address}. Run this on one of its nodes. {error}") from error
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"Cannot join the Ray cluster at {address}. Run this on one of its nodes, with its token. {error}"
+        ) from error
     token = _on_cluster.set(True)
     try:
         yield
@@ -95,7 +102,8 @@ def _check_reachable(address: str) -> None:
         raise InputError(f"No Ray cluster answers at {address}. Give its head's address as HOST:PORT.") from None
 
 
-def _is_worker() -> bool:
+def is_worker() -> bool:
+    """Whether this is inside a piece of work already."""
     return getattr(_worker, "busy", False)
 
 

@@ -40,7 +40,7 @@ def test_windows_match_a_plain_loop(facts, moments, window, part_size):
     )
     rows = pl.DataFrame([{"admission_id": owner, "time": at(1, now)} for owner, now in moments])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stream, "_ADMISSIONS_PER_PART", part_size)
+        patch.setattr(stream, "_ROWS_PER_PART", part_size)
         found = summarise(record, rows, ["x"], [window])
     for row, moment in zip(found.iter_rows(named=True), moments, strict=True):
         expected = {window.column("x", name): value for name, value in one_by_one(facts, *moment, window).items()}

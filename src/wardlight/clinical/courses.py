@@ -12,7 +12,7 @@ import polars as pl
 from wardlight.clinical.dosing import with_intervals
 from wardlight.clinical.drugs import interval_hours, is_single_dose, systemic
 from wardlight.clinical.spells import FOREVER, until_discharge
-from wardlight.record import TIME, Record
+from wardlight.record import TIME, Record, once_per_record
 
 LATE = timedelta(hours=2)  # a dose this late is still on time
 COURSE_GAP = timedelta(hours=24)  # treatment that resumes within a day of lapsing keeps its day count
@@ -27,7 +27,16 @@ def exposures(record: Record, where: pl.Expr | None = None) -> pl.DataFrame:
     while an order runs), `prophylaxis` (by its indication), and `course_start`, which a change of drug, route or
     unit does not reset.
     """
-    given = record.table("medications").filter(systemic() if where is None else where).collect()
+    return _antibacterials(record) if where is None else _exposures(record, where)
+
+
+@once_per_record
+def _antibacterials(record: Record) -> pl.DataFrame:
+    return _exposures(record, systemic())
+
+
+def _exposures(record: Record, where: pl.Expr) -> pl.DataFrame:
+    given = record.table("medications").filter(where).collect(engine="streaming")
     is_dose = (pl.col("kind") == "dose") | _read_frequency(given, is_single_dose, pl.Boolean())
     given = given.with_columns(
         kind=pl.when(is_dose).then(pl.lit("dose")).otherwise(pl.lit("order")),

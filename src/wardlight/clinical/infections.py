@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from wardlight.clinical.organisms import FUNGI, ORGANISMS, names_growth
-from wardlight.record import TIME, Record
+from wardlight.record import TIME, Record, once_per_record
 
 EPISODE = timedelta(days=14)
 DUPLICATE_DAYS = 14
@@ -78,6 +78,7 @@ def _confirmations(commensals: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+@once_per_record
 def bacteremia_episodes(record: Record) -> pl.DataFrame:
     """One row per episode: admission_id, patient_id, culture_id, time, known_at, until and organism.
 
@@ -112,6 +113,7 @@ def _bloodstream_episodes(isolates: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(episodes, schema=_BLOODSTREAM).sort("patient_id", "time", "culture_id")
 
 
+@once_per_record
 def cdiff_episodes(record: Record) -> pl.DataFrame:
     """One row per episode: admission_id, patient_id, culture_id, time (collected), known_at, kind and withdrawn_at.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.clinical.organisms import ORGANISMS
-from wardlight.record import Record
+from wardlight.record import Record, once_per_record
 
 MDR_CATEGORIES = 3
 
@@ -47,6 +47,7 @@ def _countable_pairs() -> pl.DataFrame:
 COUNTABLE = _countable_pairs()
 
 
+@once_per_record
 def isolates(record: Record) -> pl.DataFrame:
     """Every isolate: its row of the cultures table, and what its susceptibilities show.
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from wardlight.record import TIME, Record
+from wardlight.record import TIME, Record, once_per_record
 
 FOREVER = pl.lit(datetime(9999, 1, 1), TIME)
 
@@ -47,6 +47,7 @@ def died_in_hospital() -> pl.Expr:
     return (death.dt.date() <= end.dt.date()) | (death <= end + timedelta(hours=1))
 
 
+@once_per_record
 def icu_stays(record: Record) -> pl.DataFrame:
     """admission_id, start and end (null while it goes on) of each ICU stay; moves between ICU beds are merged."""
     return spells(until_discharge(record, record.table("stays").filter(level="icu"))).collect()

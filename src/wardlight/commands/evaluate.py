@@ -6,6 +6,7 @@ from pathlib import Path
 from wardlight.errors import InputError
 from wardlight.features.profile import drift, profile
 from wardlight.outputs import new_folder
+from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record, open_record
 from wardlight.report.render import write_report
@@ -30,6 +31,7 @@ def evaluate(
     labels: Labels | None = None,
     recalibrate: bool = False,
     seed: int = 0,
+    cluster: str | None = None,
 ) -> Evaluation:
     """Test `run` on the admissions of `record` that it was not trained on, and write a report to the new folder `to`.
 
@@ -40,7 +42,7 @@ def evaluate(
     opened = with_labels(open_record(record), labels, run.settings.supplied_label)
     judge = study.protocols["prospective"].evaluate
     assert judge
-    with new_folder(Path(to)) as draft, step(f"Evaluating {study.name}"):
+    with on_cluster(cluster), new_folder(Path(to)) as draft, step(f"Evaluating {study.name}"):
         if obstacle := study.obstacle(opened):
             raise InputError(f"Cannot evaluate {study.name} on {record}: {obstacle}.")
         rows = run.model.rows(opened).sort("admission_id", "time")

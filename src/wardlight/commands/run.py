@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wardlight.commands.import_source import import_source
+from wardlight.commands.resuming import resumable
 from wardlight.commands.train import train
 from wardlight.errors import CannotTrainError
-from wardlight.outputs import new_folder
+from wardlight.outputs import new_file
+from wardlight.parallel import on_cluster
 from wardlight.progress import track
 from wardlight.record import Record, open_record
 from wardlight.report.render import write_page
@@ -30,26 +32,36 @@ class Results:
         return "\n".join([*lines, f"Report: {self.index.resolve()}", "Open the ward app with:", serve])
 
 
-def run(source: Path | str, to: Path | str, *, mapping: Path | str | None = None, seed: int = 0) -> Results:
-    """Import `source` to `to`/record, train each study that it supports to `to`/<study>, and write `to`/index.html."""
-    with new_folder(Path(to)) as draft:
-        skipped = run_into(draft, source, mapping=mapping, seed=seed)
+def run(
+    source: Path | str,
+    to: Path | str,
+    *,
+    mapping: Path | str | None = None,
+    seed: int = 0,
+    cluster: str | None = None,
+) -> Results:
+    """Import `source` to `to`/record, train each study that it supports to `to`/<study>, and write `to`/index.html.
+
+    After an interruption, the same call goes on from the steps that are finished.
+    """
+    with on_cluster(cluster), resumable(Path(to), {"source": source, "mapping": mapping}, seed):
+        skipped = run_into(Path(to), source, mapping=mapping, seed=seed)
     return open_results(Path(to), skipped)
 
 
 def run_into(folder: Path, source: Path | str, *, mapping: Path | str | None = None, seed: int = 0) -> dict[str, str]:
-    """Fill an existing folder, and say why any study was skipped."""
-    record = import_source(source, folder / "record", mapping=mapping)
+    """Add the steps that an existing folder lacks, and say why any study was skipped."""
+    stored = folder / "record"
+    record = open_record(stored) if stored.exists() else import_source(source, stored, mapping=mapping)
     runs, skipped = {}, {}
     for name in track(STUDIES, "Studies"):
         try:
-            runs[name] = train(name, record, folder / name, seed=seed)
+            runs[name] = open_run(to) if (to := folder / name).exists() else train(name, record, to, seed=seed)
         except CannotTrainError as error:
             skipped[name] = error.reason
     questions = {name: find_study(name).question for name in STUDIES}
-    write_page(
-        folder / "index.html", "index.html", manifest=record.manifest, questions=questions, runs=runs, skipped=skipped
-    )
+    with new_file(folder / "index.html") as page:
+        write_page(page, "index.html", manifest=record.manifest, questions=questions, runs=runs, skipped=skipped)
     return skipped
 
 

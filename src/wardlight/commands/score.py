@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from wardlight.errors import InputError
-from wardlight.outputs import new_file, write_csv
+from wardlight.outputs import check_table_name, write_table
+from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record, open_record
 from wardlight.sources.labels import Labels, with_labels
@@ -21,23 +21,19 @@ def score(
     *,
     at: datetime | str | None = None,
     labels: Labels | None = None,
+    cluster: str | None = None,
 ) -> pl.DataFrame:
     """One row per admission and scoring time, also written to `to` (.parquet or .csv) if given.
 
     With `at`, only the latest row at or before that time of each admission then in hospital.
     A study of your own is also scored at the times of `labels`.
     """
-    target = None if to is None else Path(to)
-    if target and target.suffix.lower() not in (".parquet", ".csv"):
-        raise InputError(f"Cannot tell the format of {target}. End its name in .parquet or .csv.")
+    if to is not None:
+        check_table_name(Path(to))
     run = open_run(run)
     opened = with_labels(open_record(record), labels, run.settings.supplied_label)
-    with step(f"Scoring {run.study.name}"):
+    with on_cluster(cluster), step(f"Scoring {run.study.name}"):
         scores = run.model.predict(*rows_to_score(run, opened, at))
-    if target:
-        with new_file(target) as draft:
-            if target.suffix.lower() == ".csv":
-                write_csv(scores, draft)
-            else:
-                scores.write_parquet(draft)
+    if to is not None:
+        write_table(scores, Path(to))
     return scores

@@ -6,6 +6,7 @@ from typing import Any
 
 from wardlight.errors import CannotTrainError, InputError
 from wardlight.outputs import new_folder
+from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record, open_record
 from wardlight.report.render import write_report
@@ -24,6 +25,7 @@ def train(
     protocol: str = "prospective",
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    cluster: str | None = None,
 ) -> Run:
     """Train `study` on `record`, and write the model, its metrics and its report to the new folder `to`.
 
@@ -37,7 +39,7 @@ def train(
     method = definition.protocols[protocol]
     resolved = method.settings.resolve(settings or {})
     opened = with_labels(open_record(record), labels, resolved.supplied_label)
-    with new_folder(Path(to)) as draft, step(f"Training {study}"):
+    with on_cluster(cluster), new_folder(Path(to)) as draft, step(f"Training {study}"):
         if obstacle := definition.obstacle(opened):
             raise CannotTrainError(study, obstacle)
         resolved = resolved.completed(opened)

@@ -11,6 +11,7 @@ from wardlight.record import Record
 LATEST = "latest"
 HABITS = _AGE, _COUNT = ("hours since measured", "times measured in 24 h")
 _FREQUENT_PER_DAY = 2.5
+_ENOUGH_ADMISSIONS = 10_000  # to tell which measurements are common
 
 _SO_FAR = Window(math.inf, ("last", "first", "age", "mean"))
 _DAY = Window(24, ("mean", "min", "max", "count"))
@@ -24,15 +25,15 @@ def common_measurements(record: Record, rows: pl.DataFrame, most: int = 80) -> t
 
     This chooses what to learn from, so give it training rows only.
     """
-    admissions = rows.select("admission_id").unique()
+    admissions = rows["admission_id"].unique().sort()
+    admissions = admissions.sample(min(admissions.len(), _ENOUGH_ADMISSIONS), seed=0)
     usage = (
-        record.table("measurements")
-        .join(admissions.lazy(), on="admission_id", how="semi")
+        record.of_admissions("measurements", admissions)
         .group_by("name", "admission_id")
         .agg(values=pl.len(), days=((pl.col("time").max() - pl.col("time").min()).dt.total_hours() + 12) / 24)
         .group_by("name")
         .agg(admissions=pl.len(), per_day=pl.col("values").sum() / pl.col("days").sum())
-        .filter(pl.col("admissions") >= 0.02 * admissions.height)
+        .filter(pl.col("admissions") >= 0.02 * admissions.len())
         .sort("admissions", "name", descending=[True, False])
         .head(most)
         .collect(engine="streaming")

@@ -10,6 +10,7 @@ from wardlight.features.facts import any_given
 from wardlight.features.measured import common_measurements
 from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
+from wardlight.record.parts import loaded
 
 FEWEST_VALUES = 10  # a summary of fewer would describe individuals
 _MOST_ADMISSIONS = 3000
@@ -28,6 +29,7 @@ def profile(record: Record, rows: pl.DataFrame) -> pl.DataFrame:
     shuffled = rows.select("admission_id", "time").sort(pl.all()).sample(fraction=1, shuffle=True, seed=0)
     some = shuffled.unique("admission_id", keep="first", maintain_order=True).sort("admission_id")
     some = some.sample(min(some.height, _MOST_ADMISSIONS), seed=0)
+    record = loaded(record, some["admission_id"])
     names, _ = common_measurements(record, some)
     measured = summarise(record, some, names, [_LATEST, _DAY])
     treated = any_given(record, some, systemic(), 24).alias("antibacterial in the last day")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from wardlight.parallel import on_threads
 from wardlight.record import Record
 from wardlight.record.stream import Stream, streams
 
@@ -42,11 +43,14 @@ def summarise(record: Record, rows: pl.DataFrame, names: Sequence[str], windows:
         for window in windows
         for statistic in window.statistics
     }
-    for stream in streams(record, rows, names):
+
+    def fill(stream: Stream) -> None:
         for window in windows:
             spans = _Spans(stream, window)
             for statistic in window.statistics if spans.rows.size else ():
                 columns[window.column(stream.name, statistic)][spans.rows] = getattr(spans, statistic)
+
+    list(on_threads(fill, streams(record, rows, names)))
     return pl.DataFrame(columns, nan_to_null=True)
 
 
@@ -64,9 +68,12 @@ class _Spans:
         self.rows, self.now = stream.rows[filled], stream.now[filled]
         self.count = self.stop - self.start
 
+    @cached_property
+    def _bounds(self) -> NDArray[np.intp]:
+        return np.column_stack([self.start, self.stop]).ravel()
+
     def _reduce(self, operation: np.ufunc, values: Values) -> Values:
-        bounds = np.column_stack([self.start, self.stop]).ravel()
-        return operation.reduceat(np.append(values, 0), bounds)[::2]
+        return operation.reduceat(np.append(values, 0), self._bounds)[::2]
 
     @cached_property
     def _newest(self) -> NDArray[np.intp]:

@@ -9,10 +9,11 @@ import xgboost
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from wardlight.models.learner import Array, Learner, Sample
+from wardlight.models.learner import Array, Learner, Sample, deviance
 
 _ROUNDS_PER_LEVEL = 10
 _MOST_ROUNDS = 1500
+_LEAST_GAIN = 5e-4  # of the event rate's own log loss, for more trees to be worth growing
 _BINS = 32
 _MANY_CASES = 800  # enough for the trees to find what matters unaided
 
@@ -26,12 +27,13 @@ class BoostedTrees(Learner):
 
     def path(self, sample: Sample, held_out: Sample) -> Array:
         training, x = self._matrix(sample), held_out.x[:, self.columns]
+        worthwhile = _LEAST_GAIN * deviance(sample.y, np.full(sample.y.size, logit(sample.y.mean())))
         booster = xgboost.train(
             _parameters(sample),
             training,
             _MOST_ROUNDS,
             evals=[(xgboost.DMatrix(x, held_out.y), "held_out")],
-            early_stopping_rounds=3 * _ROUNDS_PER_LEVEL,
+            callbacks=[xgboost.callback.EarlyStopping(rounds=3 * _ROUNDS_PER_LEVEL, min_delta=worthwhile)],
             verbose_eval=False,
         )
         ends = range(_ROUNDS_PER_LEVEL, booster.num_boosted_rounds() + 1, _ROUNDS_PER_LEVEL)

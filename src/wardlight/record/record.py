@@ -1,20 +1,27 @@
 """A record, and the three ways to read it: in hindsight, as of one time, and as of each of many."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import wraps
+from typing import Any, TypeVar
 
 import polars as pl
 
 from wardlight.record.asof import as_it_stood
+from wardlight.record.locator import Locator
 from wardlight.record.manifest import Manifest
 from wardlight.record.tables import TABLES, TIME
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, repr=False)
 class Record:
     tables: Mapping[str, pl.LazyFrame]
     manifest: Manifest
+    locators: Mapping[str, Locator] = field(default_factory=dict)  # of the large tables as they are stored
+    _found: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
 
     def __repr__(self) -> str:
         return f"Record({self.manifest.source}, {self.manifest.rows})"
@@ -36,19 +43,33 @@ class Record:
         tables = {name: as_it_stood(name, facts, pl.lit(time, TIME)) for name, facts in self.tables.items()}
         return Record(tables, self.manifest.model_copy(update={"export_time": time}))
 
+    def locator(self, table: str) -> Locator | None:
+        """None for a table that is small, or no longer the stored one."""
+        locator = self.locators.get(table)
+        return locator if locator and locator.table is self.tables.get(table) else None
+
+    def of_admissions(self, table: str, admissions: pl.Series) -> pl.LazyFrame:
+        """The rows that a table has for these admissions, future included."""
+        nearby = locator.around(admissions) if (locator := self.locator(table)) else self.table(table)
+        return nearby.filter(pl.col("admission_id").is_in(admissions.implode()))
+
     def narrowed(self, admissions: pl.Series) -> "Record":
         """Only the patients of these admissions, with all their history."""
         everyone = self.table("admissions").select("admission_id", "patient_id").collect()
-        patients = everyone["patient_id"].filter(everyone["admission_id"].is_in(admissions.implode()))
-        theirs = everyone.filter(pl.col("patient_id").is_in(patients.implode()))
-        if theirs.height == everyone.height:
+        patients = everyone["patient_id"].filter(everyone["admission_id"].is_in(admissions.implode())).unique()
+        is_theirs = pl.col("patient_id").is_in(patients.implode())
+        theirs = everyone.filter(is_theirs)["admission_id"]
+        if theirs.len() == everyone.height:
             return self
-        keep = {key: pl.col(key).is_in(theirs[key].implode()) for key in ("patient_id", "admission_id")}
-        tables = dict(self.tables)
-        for name, facts in self.tables.items():
-            if key := next((key for key in keep if key in TABLES[name]), None):
-                tables[name] = facts.filter(keep[key])
-        return Record(tables, self.manifest)
+
+        def narrow(name: str) -> pl.LazyFrame:
+            if name == "susceptibilities":
+                return self.table(name).join(narrow("cultures"), on="culture_id", how="semi", maintain_order="left")
+            return (
+                self.table(name).filter(is_theirs) if "patient_id" in TABLES[name] else self.of_admissions(name, theirs)
+            )
+
+        return Record({name: narrow(name) for name in self.tables}, self.manifest)
 
     def known(
         self, table: str, rows: pl.DataFrame, *, where: pl.Expr | None = None, history: bool = False
@@ -82,3 +103,15 @@ class Record:
             pairs = moments.join(facts, on="admission_id")
         visible = as_it_stood(table, pairs, pl.col("now"), observer=["row"])
         return visible if where is None else visible.filter(where)
+
+
+def once_per_record(find: Callable[[Record], Found]) -> Callable[[Record], Found]:
+    """Keep a result with its record, so that the studies of a `run` share it."""
+
+    @wraps(find)
+    def remembered(record: Record) -> Found:
+        if find not in record._found:
+            record._found[find] = find(record)
+        return record._found[find]
+
+    return remembered

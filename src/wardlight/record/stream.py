@@ -8,12 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardlight.record.asof import KNOWN_FROM
+from wardlight.record.parts import divide
 from wardlight.record.record import Record
 
 # Admissions are laid end to end on one axis of seconds, this far apart (2,000 years), so one search serves them all.
 _LANE = 1 << 36
 _SECOND = 1_000_000
-_ADMISSIONS_PER_PART = 25_000
+_ROWS_PER_PART = 200_000
 
 
 @dataclass(frozen=True)
@@ -41,34 +42,34 @@ class Stream:
 
 def streams(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> Iterator[Stream]:
     """The streams of `names` for `rows` (admission_id, time), a part of the admissions at a time."""
-    lanes = rows.select(pl.col("admission_id").unique().sort()).with_row_index("lane")
-    lane = pl.col("lane").cast(pl.Int64) * _LANE
-    moments = (
-        rows.select("admission_id", "time")
-        .with_row_index("row")
-        .join(lanes, on="admission_id")
-        .select("row", "lane", now=lane + pl.col("time").dt.epoch("us") // _SECOND)
-        .sort("now")
-    )
-    for part in lanes.iter_slices(_ADMISSIONS_PER_PART):
-        readers = moments.filter(pl.col("lane").is_between(part["lane"][0], part["lane"][-1]))
-        positions, now = readers["row"].to_numpy().astype(np.intp), readers["now"].to_numpy()
-        facts = (
-            record.table("measurements")
-            .filter(pl.col("name").is_in(list(names)))
-            .join(part.lazy(), on="admission_id")
-            .select(
-                pl.col("name").cast(pl.Enum(list(dict.fromkeys(names)))),
-                "value",
-                # Rounded up, so that nothing is seen a fraction of a second early.
-                known_at=lane - (-pl.col(KNOWN_FROM["measurements"]).dt.epoch("us") // _SECOND),
-                time=lane + pl.col("time").dt.epoch("us") // _SECOND,
-            )
-            .collect(engine="streaming")
+    for positions in divide(record, rows, _ROWS_PER_PART):
+        yield from _part_streams(record, rows.select("admission_id", "time")[positions], positions, names)
+
+
+def _part_streams(
+    record: Record, rows: pl.DataFrame, positions: NDArray[np.intp], names: Sequence[str]
+) -> Iterator[Stream]:
+    admissions = rows["admission_id"].unique(maintain_order=True)
+    lane = pl.col("admission_id").replace_strict(admissions, np.arange(admissions.len()) * _LANE, return_dtype=pl.Int64)
+    now = rows.select(lane + pl.col("time").dt.epoch("us") // _SECOND).to_series().to_numpy()
+    order = np.argsort(now, kind="stable")
+    positions, now = positions[order], now[order]
+    facts = (
+        record.of_admissions("measurements", admissions)
+        .filter(pl.col("name").is_in(list(names)))
+        .with_columns(lane=lane)
+        .select(
+            pl.col("name").cast(pl.Enum(list(dict.fromkeys(names)))),
+            "value",
+            # Rounded up, so that nothing is seen a fraction of a second early.
+            known_at=pl.col("lane") - (-pl.col(KNOWN_FROM["measurements"]).dt.epoch("us") // _SECOND),
+            time=pl.col("lane") + pl.col("time").dt.epoch("us") // _SECOND,
         )
-        for (name,), values in facts.partition_by("name", as_dict=True).items():
-            values = values.sort("known_at", "time", "value")
-            yield Stream(str(name), positions, now, *(values[c].to_numpy() for c in ("known_at", "time", "value")))
+        .collect(engine="streaming")
+    )
+    for (name,), values in facts.partition_by("name", as_dict=True).items():
+        values = values.sort("known_at", "time", "value")
+        yield Stream(str(name), positions, now, *(values[c].to_numpy() for c in ("known_at", "time", "value")))
 
 
 def latest(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -8,11 +8,12 @@ import polars as pl
 from wardlight.clinical.courses import exposures
 from wardlight.evaluation.curves import calibration_curve
 from wardlight.record import Record
+from wardlight.record.parts import loaded
 from wardlight.studies.risk.engine import labelled_rows
 from wardlight.studies.risk.scoring import RiskModel
 from wardlight.studies.runs import Run
 from wardlight.ward.estimates import predictor
-from wardlight.ward.memory import loaded, with_neighbours
+from wardlight.ward.memory import with_neighbours
 
 RECENT = timedelta(days=90)
 SETTLING = timedelta(days=30)  # events are known sooner than their absence, so the newest rows would mislead

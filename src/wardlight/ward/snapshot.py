@@ -7,11 +7,12 @@ import polars as pl
 
 from wardlight.clinical.spells import in_hospital
 from wardlight.record import TABLES, Manifest, Record
+from wardlight.record.parts import loaded
 from wardlight.studies.runs import Run
 from wardlight.ward.census import census
 from wardlight.ward.estimates import estimate
 from wardlight.ward.facts import TIMELINE, Patient
-from wardlight.ward.memory import loaded, with_neighbours
+from wardlight.ward.memory import with_neighbours
 from wardlight.ward.programme import Programme, programme
 from wardlight.ward.rules import alerts
 from wardlight.ward.timeline import CHARTED, Series, series_by_admission

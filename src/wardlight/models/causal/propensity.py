@@ -1,6 +1,7 @@
 """The chance of treatment: a logistic regression, with boosted trees for the thresholds and interactions it misses."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +12,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from wardlight.models.causal.trial import FOLDS, Flags, Folds, Inputs, Values
+from wardlight.parallel import spread
 
-_BINS = 32
+_BINS, _ROWS_FOR_BINS = 32, 5000
 _TREES = {
     "objective": "binary:logistic",
     "max_depth": 4,
@@ -31,23 +33,8 @@ class Propensity:
 
     @classmethod
     def fit(cls, x: Inputs, treated: Flags, fold: Folds, seed: int) -> Self:
-        line = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-3, warm_start=True)
-        weights, boosters = [], []
-        # Binning costs more than the trees do, so it is done once and a fold is left out by giving it no weight.
-        everything = xgboost.QuantileDMatrix(x, treated, max_bin=_BINS)
-        for member in range(FOLDS):
-            out = fold == member
-            margin = line.fit(x[~out], treated[~out]).decision_function(x)
-            weights.append(np.append(line.intercept_, line.coef_))
-            everything.set_info(weight=~out, base_margin=margin)
-            # Stopping on the held-out fold takes one number from it, which is too little to overfit.
-            watched = xgboost.DMatrix(x[out], treated[out], base_margin=margin[out])
-            stop = xgboost.callback.EarlyStopping(rounds=5, save_best=True)
-            options = _TREES | {"seed": seed}
-            boosters.append(
-                xgboost.train(options, everything, 200, evals=[(watched, "out")], callbacks=[stop], verbose_eval=False)
-            )
-        return cls(np.array(weights, np.float64), boosters)
+        members = spread(partial(_member, x, treated, seed), [fold == k for k in range(FOLDS)], "Learning who stops")
+        return cls(np.array([weights for weights, _ in members], np.float64), [booster for _, booster in members])
 
     def chances(self, x: Inputs) -> Values:
         """An array of member and row."""
@@ -64,3 +51,17 @@ class Propensity:
     def load(cls, path: Path) -> Self:
         saved = load_file(path)
         return cls(saved["weights"], [xgboost.Booster(model_file=bytearray(saved[str(m)])) for m in range(FOLDS)])
+
+
+def _member(x: Inputs, treated: Flags, seed: int, out: Flags) -> tuple[Values, xgboost.Booster]:
+    seen, stopped = x[~out], treated[~out]
+    line = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-3).fit(seen, stopped)
+    margin = line.decision_function(x)
+    # Finding the bins from every row would cost more than the trees do.
+    bins = xgboost.QuantileDMatrix(seen[:: len(seen) // _ROWS_FOR_BINS + 1], max_bin=_BINS)
+    training = xgboost.QuantileDMatrix(seen, stopped, base_margin=margin[~out], max_bin=_BINS, ref=bins)
+    # Stopping on the held-out fold takes one number from it, which is too little to overfit.
+    watched = [(xgboost.DMatrix(x[out], treated[out], base_margin=margin[out]), "out")]
+    stop = xgboost.callback.EarlyStopping(rounds=5, save_best=True)
+    booster = xgboost.train(_TREES | {"seed": seed}, training, 200, evals=watched, callbacks=[stop], verbose_eval=False)
+    return np.append(line.intercept_, line.coef_), booster

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,10 @@ from wardlight.features.facts import ages, per_row
 from wardlight.features.scores import bedside_scores
 from wardlight.progress import step
 from wardlight.record import Record
+from wardlight.record.parts import in_parts, part_for
 from wardlight.studies.risk.definition import Definition, Results, RiskSettings
 from wardlight.studies.risk.predictor import Predictor
-from wardlight.studies.risk.scoring import ROWS_AT_ONCE, RiskModel, with_patients
+from wardlight.studies.risk.scoring import RiskModel, with_patients
 from wardlight.studies.study import Model
 
 MODEL = "Model"
@@ -82,7 +84,7 @@ def assess(
             tables["subgroups"] = _subgroups(scored, people, settings.resamples, seed)
             if predictor and predictor.members:
                 some = rows.sample(min(rows.height, _EXPLAINED_ROWS), seed=seed).sort("admission_id", "time")
-                tables |= _explanations(predictor, record, some)
+                tables |= _explanations(predictor, part_for(record, some), some)
         if definition.results:
             more, more_tables = definition.results(record, scored, settings, seed)
             test, tables = test | more, tables | more_tables
@@ -122,7 +124,7 @@ def _comparators(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> di
     """The points of each bedside score that this record lets one compute, by title."""
     if not names:
         return {}
-    points = pl.concat(bedside_scores(record, part, names).select(names) for part in rows.iter_slices(ROWS_AT_ONCE))
+    points = in_parts(partial(bedside_scores, names=names), record, rows, "Bedside scores").select(names)
     return {SCORES[score.name].title: score for score in points if score.null_count() < score.len()}
 
 

@@ -26,7 +26,12 @@ def prospective(definition: Definition) -> Protocol:
     protocol = risk_protocol(
         definition.settings, definition.rows, partial(_train, definition), partial(Predictor.load, definition)
     )
-    return replace(protocol, examples=partial(_examples, definition), evaluate=partial(evaluate, definition))
+    return replace(
+        protocol,
+        examples=partial(_examples, definition),
+        evaluate=partial(evaluate, definition),
+        explain=lambda model, record, rows: {"drivers": explain(model, record, rows)},
+    )
 
 
 def _examples(definition: Definition, record: Record, settings: RiskSettings) -> Examples:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,12 @@ from wardlight.features.standard import Vocabulary, is_level, is_plain
 from wardlight.models.learner import Array, Learner, Precursors, Sample
 from wardlight.progress import step
 from wardlight.record import Record
+from wardlight.record.parts import in_parts, part_for
 from wardlight.studies.risk.definition import Candidate, Definition, RiskSettings
 from wardlight.studies.risk.predictor import Predictor, Recipe, as_array, feature_table
-from wardlight.studies.risk.scoring import ROWS_AT_ONCE
 from wardlight.studies.risk.selection import Selection, base_log_odds, select
 
-_FEWEST_NEGATIVES = 4000
+_FEWEST_NEGATIVES, _ENOUGH_NEGATIVES = 4000, 150_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Fitter:
 
     def fit(self, labelled: pl.DataFrame) -> Fit:
         events = int(labelled["label"].sum())
-        kept = min(1, max(self.settings.negatives * events, _FEWEST_NEGATIVES) / max(labelled.height - events, 1))
+        negatives = np.clip(self.settings.negatives * events, _FEWEST_NEGATIVES, max(_ENOUGH_NEGATIVES, 3 * events))
+        kept = min(1, float(negatives) / max(labelled.height - events, 1))
         rows = self._thin(labelled, kept)
         with step("Computing features"):
             vocabulary = Vocabulary.learn(self.record, rows.drop("label"))
@@ -107,11 +109,10 @@ class Fitter:
         """The features that vary, and the sample of each named candidate. `rows` are those kept of `labelled`."""
         early, part = self._precursors(labelled)
         both = pl.concat([rows, early]).drop("label")
-        parts = [
-            feature_table(self.definition, self.settings, vocabulary, self.record, some)
-            for some in both.iter_slices(ROWS_AT_ONCE)
-        ]
-        features, own = pl.concat([table for table, _ in parts]), parts[0][1]
+        build = partial(feature_table, self.definition, self.settings, vocabulary)
+        features = in_parts(build, self.record, both, "Features")
+        own_features = self.definition.features
+        own = own_features(part_for(self.record, both[:1]), both[:1], self.settings).columns if own_features else []
         columns = [c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len()] or ["age"]
         leading = np.array([name in own or is_plain(name) for name in columns])
         x, patients, kept = as_array(features, columns), codes(both["patient_id"]), rows.height

@@ -46,10 +46,10 @@ def competitors(definition: Definition, settings: RiskSettings) -> dict[str, Can
 
 def feature_table(
     definition: Definition, settings: RiskSettings, vocabulary: Vocabulary, record: Record, rows: pl.DataFrame
-) -> tuple[pl.DataFrame, list[str]]:
-    """The standard features with the study's own, and the names of the latter."""
+) -> pl.DataFrame:
+    """The standard features with the study's own."""
     own = definition.features(record, rows, settings).cast(pl.Float32) if definition.features else pl.DataFrame()
-    return standard_features(record, rows, vocabulary).with_columns(*own), own.columns
+    return standard_features(record, rows, vocabulary).with_columns(*own)
 
 
 def as_array(features: pl.DataFrame, columns: list[str]) -> Array:
@@ -161,7 +161,7 @@ class Predictor:
         return [(candidate.title, member.margin(x) - self.recipe.typical[name])]
 
     def _table(self, record: Record, rows: pl.DataFrame) -> Array:
-        features, _ = feature_table(self.definition, self.settings, self.recipe.vocabulary, record, rows)
+        features = feature_table(self.definition, self.settings, self.recipe.vocabulary, record, rows)
         return as_array(features, self.recipe.columns)
 
     def _inputs(self, name: str, table: Array, record: Record, rows: pl.DataFrame) -> Array:

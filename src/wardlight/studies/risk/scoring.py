@@ -12,9 +12,8 @@ import polars as pl
 
 from wardlight.models.learner import Array
 from wardlight.record import Record
+from wardlight.record.parts import in_parts
 from wardlight.studies.study import Findings, Protocol, Settings
-
-ROWS_AT_ONCE = 50_000
 
 
 class Scorer(typing.Protocol):
@@ -35,10 +34,12 @@ class RiskModel:
         return self.scoring_times(record, self.settings)
 
     def predict(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
-        parts = [self.scorer.risk(record, part) for part in rows.iter_slices(ROWS_AT_ONCE)]
-        risk = np.concatenate([np.empty(0), *parts])
+        risk = np.empty(0) if rows.is_empty() else in_parts(self._risk, record, rows, "Scoring")["risk"].to_numpy()
         alert = risk >= (np.inf if self.threshold is None else self.threshold)
         return rows.select("admission_id", "time").with_columns(risk=pl.Series(risk), alert=pl.Series(alert))
+
+    def _risk(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame({"risk": self.scorer.risk(record, rows)}, {"risk": pl.Float64})
 
     def save(self, folder: Path) -> None:
         (folder / "alert.json").write_text(json.dumps({"threshold": self.threshold}), encoding="utf-8")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,8 @@ from scipy.special import expit, logit
 from wardlight.evaluation.bootstrap import enough_events, resampled_areas
 from wardlight.evaluation.metrics import auroc, calibration_line
 from wardlight.evaluation.splits import patient_folds
-from wardlight.models.learner import Array, Sample, deviance
-from wardlight.progress import track
+from wardlight.models.learner import Array, Learner, Sample, deviance
+from wardlight.parallel import spread
 from wardlight.studies.risk.definition import Candidate
 
 BASE_RATE = "the event rate alone"
@@ -53,8 +54,12 @@ def select(candidates: Mapping[str, Candidate], samples: Mapping[str, Sample], f
     blends, margins, levels = [chosen], {}, {}
     if enough_events(y, sample.patients):
         fold = patient_folds(sample.patients, y, folds, sample.seed)
-        for name, candidate in candidates.items():
-            margins[name], levels[name] = _cross_validate(candidate, samples[name], fold)
+        parts = [fold == number for number in np.unique(fold)]
+        kinds = {name: candidate.kind for name, candidate in candidates.items()}
+        tasks = [(name, part) for part in parts for name in candidates]
+        paths = spread(partial(_path, kinds, samples), tasks, "Validating the models")
+        for place, name in enumerate(candidates):
+            margins[name], levels[name] = _best_level(paths[place :: len(candidates)], parts, samples[name])
         rivals = _blends(candidates, margins, sample)
         best = min(rivals, key=lambda blend: deviance(y, blend.margin(margins, rows)))
         blends += rivals
@@ -77,14 +82,16 @@ def base_log_odds(y: NDArray[np.bool_]) -> float:
     return float(logit((y.sum() + 0.5) / (y.size + 1)))
 
 
-def _cross_validate(candidate: Candidate, sample: Sample, fold: NDArray[np.intp]) -> tuple[Array, int]:
+def _path(
+    kinds: Mapping[str, type[Learner]], samples: Mapping[str, Sample], task: tuple[str, NDArray[np.bool_]]
+) -> Array:
+    name, held_out = task
+    return kinds[name]().path(samples[name].take(~held_out), samples[name].take(held_out))
+
+
+def _best_level(paths: list[Array], parts: list[NDArray[np.bool_]], sample: Sample) -> tuple[Array, int]:
     """Each row's held-out margin at the level that does best over all folds, and that level."""
-    parts = [fold == number for number in np.unique(fold)]
-    paths = [
-        candidate.kind().path(sample.take(~part), sample.take(part))
-        for part in track(parts, f"Validating {candidate.title}")
-    ]
-    margins = np.empty((fold.size, max(path.shape[1] for path in paths)))
+    margins = np.empty((sample.y.size, max(path.shape[1] for path in paths)))
     for part, path in zip(parts, paths, strict=True):
         # A path that stopped early keeps its last margins. Folds differ in event rate by chance, and a held-out
         # fold's is high when the others' is low, so each fold's own is taken out.

@@ -16,6 +16,7 @@ from wardlight.models.autoencoder import Autoencoder
 from wardlight.models.donors import Match, Values
 from wardlight.models.training import save_weights
 from wardlight.record import Record
+from wardlight.record.parts import in_parts
 from wardlight.studies.cessation.owners import owners
 from wardlight.studies.cessation.paper.cohort import INTRAVENOUS
 from wardlight.studies.cessation.paper.settings import PaperSettings
@@ -36,6 +37,9 @@ class PaperModel:
 
     def predict(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
         """The whole ICU stay and death in hospital under each arm, from what was known at each round."""
+        return in_parts(self._predict, record, rows, "Scoring")
+
+    def _predict(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
         days = pl.DataFrame({"day": _donor_day(record, rows), "owner": owners(record, rows)})
         sequences = daily_history(record, rows, exposures(record, INTRAVENOUS)).sequences(self.scaling)
         subjects = Pool(days, {o: net.embed(sequences) for o, net in self.networks.items()}, self.donors.settings)

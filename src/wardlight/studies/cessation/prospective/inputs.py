@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from wardlight.features.standard import Vocabulary, standard_features
 from wardlight.models.autoencoder import Autoencoder, fit_autoencoder
 from wardlight.models.training import save_weights
 from wardlight.record import Record
+from wardlight.record.parts import in_parts
 from wardlight.studies.cessation.rounds import ROUND_HOUR
 
 EMBEDDING = "trajectory"
@@ -76,6 +78,10 @@ def embedding_of(features: pl.DataFrame) -> pl.Series:
 
 def chart_features(record: Record, rounds: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFrame:
     """The standard features, just before the decision."""
+    return in_parts(partial(_chart_features, vocabulary), record, rounds, "Features")
+
+
+def _chart_features(vocabulary: Vocabulary, record: Record, rounds: pl.DataFrame) -> pl.DataFrame:
     medications = record.table("medications").with_columns(_after_the_round())
     return standard_features(replace(record, tables={**record.tables, "medications": medications}), rounds, vocabulary)
 

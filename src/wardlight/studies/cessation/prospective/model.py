@@ -11,6 +11,7 @@ from wardlight.clinical.courses import exposures
 from wardlight.clinical.indications import cautions
 from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
+from wardlight.record.parts import in_parts
 from wardlight.studies.cessation.owners import owners
 from wardlight.studies.cessation.prospective import ProspectiveSettings
 from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
@@ -33,6 +34,11 @@ class ProspectiveModel:
 
     def predict(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
         """An effect is stop minus continue. Unless `supported`, the estimates are null and `reason` says why."""
+        if self.withheld:
+            return self._predict(record, rows)
+        return in_parts(self._predict, record, rows, "Scoring")
+
+    def _predict(self, record: Record, rows: pl.DataFrame) -> pl.DataFrame:
         return _shown(self._judged(record, rows)[0])
 
     def explain(self, record: Record, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
