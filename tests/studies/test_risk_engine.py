@@ -105,7 +105,7 @@ def test_a_saved_model_scores_the_same_and_its_explanations_add_up(models, tmp_p
     record, _ = ward(800, 4, markers=4)
     model, _ = train(record, models=models, refit=False)
     assert (risks(reloaded(model, tmp_path), record) == risks(model, record)).all()
-    shares = engine.explain(model, record, model.rows(record))
+    shares = PROTOCOL.explain(model, record, model.rows(record))["drivers"]
     totals = shares.group_by("admission_id", maintain_order=True).agg(pl.col("contribution").sum())
     assert np.ptp(logit(risks(model, record)) - totals["contribution"].to_numpy()) < 1e-4
     assert shares.group_by("variable").agg(pl.col("contribution").std()).top_k(1, by="contribution")[0, 0] == "column_0"
