@@ -26,7 +26,7 @@ def open_sheets(export: Export) -> AbstractContextManager[list[Sheet]]:
     if export.database is None:
         return nullcontext(file_sheets(export.path, export.mapping.encoding))
     if not find_spec("sqlalchemy"):
-        raise InputError("Reading a database needs the sql extra. Install it with: pip install 'wardlight[sql]'")
+        raise InputError("Reading a database needs the sql extra. In Wardlight's clone, run: pip install '.[sql]'")
     from wardlight.sources.plain.database import database_sheets
 
     return database_sheets(export.database, export.mapping)
