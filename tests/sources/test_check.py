@@ -5,6 +5,7 @@ import pytest
 from exports import CLEAN, imported
 
 import wardlight
+from wardlight.studies import STUDIES, find_study
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +47,10 @@ def test_checking_loads_no_modelling_library(folder):
         [sys.executable, "-c", script, folder / "record"], check=True, capture_output=True, text=True
     )
     assert not {"torch", "xgboost", "sklearn", "matplotlib"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("tried", [1, 100])
+def test_trying_a_few_admissions_first_changes_no_verdict(mimic_iv, monkeypatch, tried):
+    monkeypatch.setattr("wardlight.commands.check.ADMISSIONS_TRIED", tried)
+    expected = [(name, find_study(name).obstacle(mimic_iv)) for name in STUDIES]
+    assert wardlight.check(mimic_iv).studies.rows() == expected

@@ -13,6 +13,7 @@ from wardlight.sources.quality import Quality
 from wardlight.studies import STUDIES, find_study
 
 NAMES_SHOWN = 15
+ADMISSIONS_TRIED = 2000
 # What an import does with a name that it does not know, by kind, the most consequential first.
 FATES = {
     "antibiotic": "counted as an unidentified antibacterial",
@@ -49,7 +50,11 @@ class Check(Quality):
     @cached_property
     def studies(self) -> pl.DataFrame:
         """Each study, and why it cannot be trained: null where it can."""
-        obstacles = [(name, find_study(name).obstacle(self.record)) for name in STUDIES]
+        # A cohort that some patients fill is not empty, which spares building it from a large record.
+        # Labels are different: any one of them can be the obstacle.
+        some = self.record.narrowed(self._admissions["admission_id"].head(ADMISSIONS_TRIED))
+        tried = [self.record] if some is self.record or self.record.has("labels") else [some, self.record]
+        obstacles = [(name, _obstacle(name, tried)) for name in STUDIES]
         return pl.DataFrame(obstacles, schema={"study": pl.String, "obstacle": pl.String}, orient="row")
 
     def __str__(self) -> str:
@@ -87,6 +92,14 @@ class Check(Quality):
                 entries.append(f"and {more:,} more, all in manifest.json")
             sections[f"Unmapped {kind} names" + (f" ({fate})" if fate else "")] = entries
         return sections
+
+
+def _obstacle(study: str, records: list[Record]) -> str | None:
+    """The obstacle in the last of `records`, unless an earlier one has none."""
+    for record in records:
+        if (obstacle := find_study(study).obstacle(record)) is None:
+            break
+    return obstacle
 
 
 def check(record: Record | Path | str, to: Path | str | None = None) -> Check:

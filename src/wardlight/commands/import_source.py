@@ -1,22 +1,16 @@
 """`wardlight import`: from a hospital's export to a record."""
 
 import shutil
-from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-
-import polars as pl
 
 from wardlight.errors import InputError
 from wardlight.outputs import new_folder
 from wardlight.record import Manifest, Record, open_record
-from wardlight.record.storage import MANIFEST, approve_replacing, part_path, seal
+from wardlight.record.storage import MANIFEST, approve_replacing, seal, write_tables
 from wardlight.sources import find_source, open_export
 from wardlight.sources.normalise import normalise
 from wardlight.sources.normalise.context import Context
-
-ROWS_PER_FILE = 2_000_000
 
 
 def import_source(
@@ -43,7 +37,7 @@ def import_source(
     reader = find_source(export, format)
     context, declared = Context(export), export.mapping
     with new_folder(Path(to), approve_replacing if replace else None) as draft:
-        _write(normalise(reader.read(export), context), draft)
+        write_tables(normalise(reader.read(export), context), draft)
         for table in export.withheld:
             shutil.rmtree(draft / table)
         assert context.latest  # there is at least one admission
@@ -60,21 +54,3 @@ def import_source(
         )
         seal(draft, manifest)
     return open_record(to)
-
-
-def _write(batches: Iterable[tuple[str, pl.DataFrame]], folder: Path) -> None:
-    waiting: dict[str, list[pl.DataFrame]] = {}
-    parts: Counter[str] = Counter()
-
-    def flush(table: str) -> None:
-        rows = pl.concat(waiting.pop(table))
-        if len(rows) or not parts[table]:
-            rows.write_parquet(part_path(folder, table, parts[table]), compression_level=1, row_group_size=1 << 18)
-            parts[table] += 1
-
-    for table, rows in batches:
-        waiting.setdefault(table, []).append(rows)
-        if sum(map(len, waiting[table])) >= ROWS_PER_FILE:
-            flush(table)
-    for table in list(waiting):
-        flush(table)

@@ -2,17 +2,49 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 from pydantic import ValidationError
 
 from wardlight.errors import InputError
+from wardlight.record.locator import WORTH_LOCATING, Locator
 from wardlight.record.manifest import FORMAT_VERSION, Manifest
 from wardlight.record.record import Record
 from wardlight.record.tables import TABLES
 
 MANIFEST = "manifest.json"
+ROWS_PER_FILE = 1_000_000
+ROWS_PER_GROUP = 1 << 16
+
+
+def write_tables(batches: Iterable[tuple[str, pl.DataFrame]], folder: Path) -> None:
+    """Write each table's batches in the order in which they come. One file is written while the next is gathered."""
+    parts: Counter[str] = Counter()
+    writing = None
+    with ThreadPoolExecutor(1) as writer:
+        for table, rows in _files(batches):
+            if len(rows) or not parts[table]:
+                if writing:
+                    writing.result()
+                path = part_path(folder, table, parts[table])
+                writing = writer.submit(rows.write_parquet, path, compression="snappy", row_group_size=ROWS_PER_GROUP)
+                parts[table] += 1
+        if writing:
+            writing.result()
+
+
+def _files(batches: Iterable[tuple[str, pl.DataFrame]]) -> Iterator[tuple[str, pl.DataFrame]]:
+    waiting: dict[str, list[pl.DataFrame]] = {}
+    for table, rows in batches:
+        waiting.setdefault(table, []).append(rows)
+        if sum(map(len, waiting[table])) >= ROWS_PER_FILE:
+            yield table, pl.concat(waiting.pop(table))
+    for table in list(waiting):
+        yield table, pl.concat(waiting.pop(table))
 
 
 def part_path(folder: Path, table: str, part: int) -> Path:
@@ -71,7 +103,8 @@ def open_record(record: Record | Path | str) -> Record:
         whole = False
     if not whole:
         raise InputError(f"{folder} is damaged: its tables and {MANIFEST} do not agree. Import the source again.")
-    return Record(tables, manifest)
+    large = [name for name, rows in manifest.rows.items() if rows > WORTH_LOCATING and "admission_id" in TABLES[name]]
+    return Record(tables, manifest, {name: Locator(tables[name]) for name in large})
 
 
 def _count(tables: dict[str, pl.LazyFrame]) -> dict[str, int]:

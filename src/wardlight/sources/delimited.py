@@ -44,7 +44,7 @@ def opened(path: Path) -> Iterator[io.BufferedIOBase]:
             yield file
     except EOFError as error:
         raise InputError(f"{path} is truncated: it ends too early. Download or copy it again.") from error
-    except (igzip.BadGzipFile, isal_zlib.error) as error:
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{path} is damaged: it is not a valid gzip file. Download or copy it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the file and its permissions.") from error
@@ -73,7 +73,9 @@ def greatest_size(path: Path) -> int:
     return GREATEST_EXPANSION * path.stat().st_size + EXPANSION_ALLOWANCE_BYTES
 
 
-def blocks(file: io.BufferedIOBase, path: Path, block_bytes: int = BLOCK_BYTES, header: bytes = b"") -> Iterator[bytes]:
+def blocks(
+    file: io.BufferedIOBase, path: Path, block_bytes: int = BLOCK_BYTES, *, header: bytes = b""
+) -> Iterator[bytes]:
     """The rest of `file` in blocks of whole rows, each after `header`: at least one block."""
     limit, size = greatest_size(path), 0
     # Fresh memory costs as much as unzipping does. A buffer lends its bytes, and copies them only if they are still

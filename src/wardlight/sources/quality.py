@@ -126,6 +126,7 @@ class Quality:
     def _covered(self) -> dict[str, pl.Series]:
         """For each recorded table, the admissions with a row in it."""
         tables = {name: self.record.table(name) for name in TABLES if self.record.has(name)}
+        tables |= {name: locator.blocks.lazy() for name in tables if (locator := self.record.locator(name))}
         tables["patients"] = tables["admissions"]
         if "susceptibilities" in tables:
             tables["susceptibilities"] = self.record.table("cultures").join(

@@ -55,7 +55,7 @@ def _batches(path: Path, columns: Columns, optional: Collection[str], sieve: Sie
         ]
         waiting: list[pl.DataFrame] = []
         # A header tells the parser how wide rows are, even if a block's first row is short.
-        for block in ahead(blocks(file, path, BLOCK_BYTES, ",".join(schema).encode() + b"\n"), 2):
+        for block in ahead(blocks(file, path, BLOCK_BYTES, header=",".join(schema).encode() + b"\n"), 2):
             if _is_cut_short(block, len(header)):
                 raise EOFError
             if sum(map(len, waiting)) >= BATCH_ROWS or len(waiting) == _BATCH_BLOCKS:

@@ -18,6 +18,7 @@ _CHARTED = {"hadm_id": ID, "itemid": ID, "charttime": TEXT, "storetime": TEXT}
 _KEPT = ("admission_id", "time", "known_at", "itemid", "role", "name", "text", "value")
 _TEXT_ROLES = ("code_status", "ventilator", "airway_event", "oxygen_device")
 _CAREVUE_PRESSURES_AND_VOLUMES = (535, 543, 682)
+_INTUBATED = ("No Response-ETT", "1.0 ET/Trach")
 _UNVENTILATED = "(?i)extubat|cannula|face tent|aerosol|rebreath|mask|neb|t-piece|vapotherm"
 
 
@@ -27,7 +28,6 @@ def chart(db: Database) -> Generator[Batch, None, pl.DataFrame]:
     wanted = pl.concat([listed, _other_items(db, listed)]) if db.export.all_items else listed
     about, is_listed = Lookup(_with_uses(wanted), "itemid"), pl.col("itemid").is_in(wanted["itemid"].implode())
     faults = {"chart item not listed": ~is_listed, "marked as an error": pl.col("error") == 1}
-    intubated = pl.col("text").is_in(["No Response-ETT", "1.0 ET/Trach"])
     kept, coma_scores = [], []
     columns = _CHARTED | {"value": TEXT, "valuenum": NUMBER, "error": ID}
     for rows in db.stream("chartevents", columns, ["error"], lambda rows: db.drop("measurements", rows, faults)):
@@ -45,9 +45,10 @@ def chart(db: Database) -> Generator[Batch, None, pl.DataFrame]:
         kept.append(reused.cast(dict.fromkeys(["name", "text"], pl.Categorical)))
         scores = rows.select("admission_id", "time", "known_at", "value", name="coma_part")
         coma_scores.append(scores.drop_nulls(["name", "value"]))
-        rows = rows.select(*MEASUREMENT, "verbatim", "text").filter(~rows["is_text"])
-        rows = db.drop("measurements", rows, {"verbal score of an intubated patient": intubated})
-        yield db.batch("measurements", rows.drop("text"), "chartevents")
+        intubated = rows["text"].is_in(_INTUBATED).fill_null(False) & ~rows["is_text"]
+        db.export.ledger.count_dropped("measurements", "verbal score of an intubated patient", int(intubated.sum()))
+        rows = rows.select(*MEASUREMENT, "verbatim").filter(~rows["is_text"] & ~intubated)
+        yield db.batch("measurements", rows, "chartevents")
     db.note("An intubated patient has no gcs_verbal, and scores 1 for speech in gcs.")
     yield from db.batches("measurements", gcs_totals(pl.concat(coma_scores)), "chartevents")
     return pl.concat(kept)

@@ -41,7 +41,7 @@ def ventilation(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 
 def diagnoses(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
-    rows = _coded(context.admitted(rows, None), "cm", context)
+    rows = _coded(context.admitted(rows, None, "discharged"), "cm", context)
     context.stated(rows, "known_at")
     if rows["known_at"].has_nulls():
         context.ledger.note("Diagnoses without a known_at are known at discharge.")

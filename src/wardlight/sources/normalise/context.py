@@ -37,7 +37,10 @@ class Context:
         """Learn the admissions to which every later row must belong."""
         admissions = admissions.select("admission_id", owner="patient_id", admitted="start", discharged="end")
         self._by_time = admissions.sort("admitted", "admission_id")
-        self._by_id = Lookup(admissions, "admission_id")
+        latest = pl.coalesce(pl.col("discharged") + FURTHEST, pl.col("admitted") + LONGEST_OPEN_ADMISSION)
+        self._by_id = Lookup(
+            admissions.with_columns(earliest=pl.col("admitted") - FURTHEST, latest=latest), "admission_id"
+        )
 
     def begin(self, batch: Batch) -> pl.DataFrame:
         """The batch's rows in the record's types, with null for each absent column."""
@@ -60,26 +63,28 @@ class Context:
         times = [self.latest, *rows.select(pl.col(*columns).max()).row(0)]
         self.latest = max((time for time in times if time), default=None)
 
-    def admitted(self, rows: pl.DataFrame, time: str | None, *, outpatients: bool = False) -> pl.DataFrame:
-        """The rows that belong to an admission, with its columns. `outpatients` keeps a known patient's other rows."""
+    def admitted(self, rows: pl.DataFrame, time: str | None, *columns: str, outpatients: bool = False) -> pl.DataFrame:
+        """The rows that belong to an admission, with those of its `columns`: owner, admitted or discharged.
+
+        `outpatients` keeps a known patient's other rows.
+        """
         outside = pl.lit(False)
         if time:
             rows = self.require(rows, time)
             if "patient_id" in self.given and rows["admission_id"].has_nulls():
                 rows = self._link(rows, time)
                 outside = pl.col("admission_id").is_null() & pl.col("patient_id").is_in(self.patient_ids.implode())
-        rows = rows.with_columns(self._by_id.of(rows["admission_id"]))
-        stranger = pl.col("admitted").is_null() & ~outside.fill_null(False)
+        rows = rows.with_columns(self._by_id.of(rows["admission_id"], "earliest", "latest", *columns))
+        stranger = pl.col("earliest").is_null() & ~outside.fill_null(False)
         strangers = rows.select(stranger.sum()).item()
         self._strangers[self.origins[self.table]] += strangers
         if strangers < len(rows):
             self._acquainted.add(self.origins[self.table])
         faults = {"no such admission": stranger}
         if not outpatients:
-            faults["outside any admission"] = pl.col("admitted").is_null()
+            faults["outside any admission"] = pl.col("earliest").is_null()
         if time:
-            last = pl.coalesce(pl.col("discharged") + FURTHEST, pl.col("admitted") + LONGEST_OPEN_ADMISSION)
-            faults["dated months from its admission"] = ~pl.col(time).is_between(pl.col("admitted") - FURTHEST, last)
+            faults["dated months from its admission"] = ~pl.col(time).is_between("earliest", "latest")
         return self.drop(rows, faults)
 
     def _link(self, rows: pl.DataFrame, time: str) -> pl.DataFrame:

@@ -23,7 +23,7 @@ _READING = pl.Schema(
 
 def culture_rows(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     """One batch of cultures, still with the organism as `written` and the `resistant` drugs that its name states."""
-    rows = context.admitted(rows, "time", outpatients=True)
+    rows = context.admitted(rows, "time", "owner", outpatients=True)
     for column in ("organism", "test"):
         rows = context.names.localise("cultures", rows, column, column)
     rows = context.names.translate("cultures", rows, "status", "status")

@@ -8,6 +8,7 @@ import polars as pl
 
 from wardlight.clinical.measurements import MEASUREMENTS, conversion, measurement_name
 from wardlight.errors import InputError
+from wardlight.sources.lookup import distinct
 from wardlight.sources.names import IGNORE, OTHER, cleaned
 from wardlight.sources.normalise.context import Context
 
@@ -56,13 +57,11 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     rows = context.drop(rows, {"value is not a number": ~pl.col("value").is_finite().fill_null(False)})
     rows = context.admitted(rows, "time")
     keys = ["name", "unit", "verbatim"] if "verbatim" in rows.columns else ["name", "unit"]
-    kinds = rows.group_by(keys).len()
+    kinds, places = distinct(rows.select(keys))
     rules = pl.DataFrame([_localised(context, *kind[:-1]) for kind in kinds.rows()], schema=_RULE, orient="row")
     kinds = kinds.hstack(rules)
     _list_unmapped(kinds, context)
-    rows = rows.select("admission_id", "time", "known_at", "value", *keys).join(
-        kinds.drop("len"), on=keys, how="left", nulls_equal=True, maintain_order="left"
-    )
+    rows = rows.select("admission_id", "time", "known_at", "value").hstack(rules[places])
     faults = {
         "no name": pl.col("ours").is_null(),
         "measurement ignored by the mapping": pl.col("ours") == IGNORE,
@@ -76,12 +75,13 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     # Rounding keeps 98.6 degrees Fahrenheit from becoming 37.00000000000001.
     rows = rows.with_columns(value=pl.when(value != pl.col("value")).then(value.round(9)).otherwise("value"))
     plausible = rows.select(pl.col("value").is_between("low", "high")).to_series()
+    rows = rows.select("admission_id", "time", "known_at", "value", name="ours", unit="our_unit")
     if not plausible.all():
-        for name, count in rows["ours"].filter(~plausible).value_counts().rows():
+        for name, count in rows["name"].filter(~plausible).value_counts().rows():
             context.ledger.count_dropped("measurements", f"implausible {name}", count)
         rows = rows.filter(plausible)
     context.stated(rows, "time", "known_at")
-    return rows.with_columns(name="ours", unit="our_unit", known_at=pl.max_horizontal("time", "known_at"))
+    return rows.with_columns(known_at=pl.max_horizontal("time", "known_at"))
 
 
 def _localised(context: Context, written: str | None, unit: str | None, verbatim: bool | None = False) -> Rule:
