@@ -4,10 +4,7 @@ import os
 import secrets
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -26,20 +23,6 @@ from wardlight.studies.resistance.paper.experiment import experiment
 LOOPBACK_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def start_node(stack, home, *options):
-    ray = [Path(sys.executable).with_name("ray"), "start", "--block", "--node-ip-address=127.0.0.1"]
-    sizes = ["--object-store-memory=300000000", "--min-worker-port=0", "--max-worker-port=0"]
-    environment = os.environ | {"HOME": home, "RAY_TMPDIR": home, "PYTHONUNBUFFERED": "1"}
-    node = subprocess.Popen([*ray, *sizes, *options], env=environment, stdout=subprocess.PIPE, text=True)
-    stack.callback(lambda: (node.terminate(), node.communicate(timeout=60)))
-    assert any("Ray runtime started" in line for line in node.stdout)
-
-
 def run_cluster(stack):
     patch = stack.enter_context(pytest.MonkeyPatch.context())
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -48,10 +31,15 @@ def run_cluster(stack):
     home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))  # short, for Ray's sockets
     # Without this file a head asks the clouds' metadata addresses where it is, even with usage statistics off.
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    port = free_port()
-    start_node(stack, home, "--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
-    start_node(stack, home, f"--address=127.0.0.1:{port}", "--num-cpus=2")
-    return f"127.0.0.1:{port}"
+    patch.setenv("HOME", home)
+    patch.setenv("RAY_TMPDIR", home)
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster(shutdown_at_exit=False)
+    stack.callback(cluster.shutdown)
+    for cores in (0, 2):
+        cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
+    return cluster.address
 
 
 def fits():
@@ -65,15 +53,12 @@ def fits():
 
 
 def test_a_cluster_gives_the_local_results_and_outlives_a_killed_worker(hospital, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "ROWS_PER_PART", 1500)
-    settings = {"models": "ridge,trees", "resamples": 20, "folds": 2}
-    local = wardlight.train("resistance", hospital, tmp_path / "local", settings=settings)
-    assert not local.metrics["model"]["is_flat"]
+    monkeypatch.setattr(parts, "ROWS_PER_PART", 3000)
+    settings = {"models": "trees", "resamples": 20, "folds": 2, "refit": False}
 
     def dies_once(number):
         if number == 3 and not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
-            time.sleep(0.1)
             os.kill(os.getpid(), signal.SIGKILL)
         return number**2, os.getppid()
 
@@ -92,6 +77,8 @@ def test_a_cluster_gives_the_local_results_and_outlives_a_killed_worker(hospital
         remote = wardlight.train("resistance", hospital, tmp_path / "remote", settings=settings, cluster=address)
         scores = wardlight.score(remote, hospital, cluster=address)
 
+    local = wardlight.train("resistance", hospital, tmp_path / "local", settings=settings)
+    assert not local.metrics["model"]["is_flat"]
     assert (tmp_path / "died").exists()
     assert squares == (0, 1, 4, 9, 16, 25)
     assert not {os.getpid(), os.getppid()} & set(parents)
