@@ -91,14 +91,14 @@ def _treatment(rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class History:
+class DailyHistory:
     """The features of every day that leads up to some row."""
 
     days: pl.DataFrame
     positions: NDArray[np.int32]  # as in `Sequences`
 
-    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "History":
-        return History(self.days, self.positions[rows])
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "DailyHistory":
+        return DailyHistory(self.days, self.positions[rows])
 
     @property
     def latest(self) -> pl.DataFrame:
@@ -111,7 +111,7 @@ class History:
 
 def daily_history(
     record: Record, rows: pl.DataFrame, given: pl.DataFrame, names: Sequence[str] = MEASURED, *, limit: int = 28
-) -> History:
+) -> DailyHistory:
     """`daily_features` for each of `rows` (admission_id, time, icu_start) and for the same hour of each earlier day
     of its ICU stay, at most `limit` days in all."""
     length = ((pl.col("time") - pl.col("icu_start")).dt.total_days() + 1).clip(1, limit)
@@ -125,4 +125,4 @@ def daily_history(
     steps = steps.join(days, on=["admission_id", "time"])
     positions = np.full((rows.height, limit), -1, np.int32)
     positions[steps["row"].to_numpy(), steps["step"].to_numpy()] = steps["day"].to_numpy()
-    return History(daily_features(record, days, given, names), positions)
+    return DailyHistory(daily_features(record, days, given, names), positions)

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import logit
 
 from wardlight.models.learner import Array, Learner, Sample
+from wardlight.models.standardise import standardise
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -74,7 +75,7 @@ class Logistic(Linear):
     def learn(self, sample: Sample, **setting: Any) -> Arrays:
         from sklearn.linear_model import LogisticRegression
 
-        x, centre, spread = _standardise(sample.x)
+        x, centre, spread = standardise(sample.x)
         model = LogisticRegression(max_iter=300, **setting).fit(x, sample.y)
         return {"centre": centre, "weights": model.coef_[0] / spread, "bias": model.intercept_}
 
@@ -86,7 +87,7 @@ class SupportVectors(Linear):
         from sklearn.linear_model import LogisticRegression
         from sklearn.svm import LinearSVC
 
-        x, centre, spread = _standardise(sample.x)
+        x, centre, spread = standardise(sample.x)
         model = LinearSVC(dual=False, **setting).fit(x, sample.y)
         # Platt's scaling turns distances from the plane into log odds, and keeps their order.
         platt = LogisticRegression().fit(x @ model.coef_.T, sample.y)
@@ -99,7 +100,7 @@ class Perceptron(Classifier):
     def learn(self, sample: Sample, **setting: Any) -> Arrays:
         from sklearn.neural_network import MLPClassifier
 
-        x, centre, spread = _standardise(sample.x)
+        x, centre, spread = standardise(sample.x)
         model = MLPClassifier(learning_rate_init=0.01, max_iter=60, random_state=sample.seed, **setting).fit(
             x, sample.y
         )
@@ -176,9 +177,3 @@ class XGBoost(Classifier):
 
         booster = xgboost.Booster(model_file=bytearray(self.arrays["booster"]))
         return booster.predict(xgboost.DMatrix(x), **kind).astype(np.float64)
-
-
-def _standardise(x: Array) -> tuple[Array, Array, Array]:
-    x = x.astype(np.float64)
-    centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
-    return (x - centre) / spread, centre, spread

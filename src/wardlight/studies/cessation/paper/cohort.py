@@ -12,7 +12,7 @@ from wardlight.clinical.drugs import systemic
 from wardlight.clinical.spells import FOREVER, died_in_hospital, icu_stays
 from wardlight.errors import CannotTrainError
 from wardlight.evaluation.splits import split_patients
-from wardlight.features.daily import History, daily_history
+from wardlight.features.daily import DailyHistory, daily_history
 from wardlight.record import Record
 from wardlight.studies.cessation.owners import owners
 
@@ -32,7 +32,7 @@ class Cohort:
     """
 
     days: pl.DataFrame
-    history: History
+    history: DailyHistory
     flow: pl.DataFrame
 
 
@@ -130,7 +130,7 @@ def _antibiotic_days(record: Record, stays: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _missing_share(history: History) -> pl.Series:
+def _missing_share(history: DailyHistory) -> pl.Series:
     """Of each day's features, among those that this hospital records at all."""
     recorded = [column.is_null() for column in history.latest if column.count()]
     return pl.DataFrame(recorded).mean_horizontal()

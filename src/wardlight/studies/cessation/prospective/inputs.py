@@ -13,7 +13,7 @@ from wardlight.clinical.courses import running
 from wardlight.clinical.drugs import systemic
 from wardlight.clinical.indications import INFECTIONS
 from wardlight.features.context import days_since
-from wardlight.features.daily import History, daily_history
+from wardlight.features.daily import DailyHistory, daily_history
 from wardlight.features.facts import per_row
 from wardlight.features.sequences import Scaling
 from wardlight.features.standard import Vocabulary, standard_features
@@ -93,7 +93,7 @@ def _after_the_round() -> list[pl.Expr]:
     return [start, pl.when(decided & (pl.col("end") < start)).then(start).otherwise("end").alias("end")]
 
 
-def _history(record: Record, rounds: pl.DataFrame, given: pl.DataFrame, vocabulary: Vocabulary) -> History:
+def _history(record: Record, rounds: pl.DataFrame, given: pl.DataFrame, vocabulary: Vocabulary) -> DailyHistory:
     names = vocabulary.measurements[:_MEASUREMENTS_EMBEDDED]
     return daily_history(record, rounds, given.with_columns(_after_the_round()), names, limit=_DAYS_EMBEDDED)
 

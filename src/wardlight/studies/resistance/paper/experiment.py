@@ -11,6 +11,7 @@ from wardlight import parallel
 from wardlight.evaluation.metrics import auroc
 from wardlight.evaluation.splits import split_patients
 from wardlight.models.balanced_search import Floats, Labels, smote, tuned_logistic, tuned_tree, undersample
+from wardlight.models.standardise import standardise
 
 BALANCERS = {"undersampling": undersample, "SMOTE": smote}
 MODELS = ("logistic regression", "decision tree")
@@ -33,10 +34,8 @@ class Split:
     @classmethod
     def of(cls, x: Floats, y: Labels, seed: int) -> "Split":
         tested = split_patients(np.arange(y.size), y, (0.7, 0.3), seed) == 1
-        train = np.ma.masked_invalid(x[~tested])
-        centre = train.mean(axis=0).filled(0)
-        spread = np.where(train.ptp(axis=0).filled(0) > 0, train.std(axis=0).filled(1), 1)
-        return cls(np.nan_to_num((x - centre) / spread), y, tested, centre, spread, seed)
+        x, centre, spread = standardise(x, by=~tested)
+        return cls(x, y, tested, centre, spread, seed)
 
     def balanced(self, balancer: str) -> tuple[Floats, Labels]:
         return BALANCERS[balancer](self.x[~self.tested], self.y[~self.tested], self.seed)
