@@ -224,3 +224,18 @@ def test_reviews_are_never_kept_where_they_would_be_lost(record):
         client_of(record, reviews=record / "reviews.sqlite")
     with pytest.raises(InputError, match="Cannot keep reviews"):
         client_of(record, reviews=record.parent / "source" / "patients.csv")
+
+
+def test_a_review_that_does_not_fit_on_the_disk_is_refused_and_the_round_goes_on(record, tmp_path, monkeypatch):
+    (file := tmp_path / "reviews.sqlite").touch(mode=0o644)
+    connect, opened = sqlite3.connect, []
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda *given, **named: opened.append(connect(*given, **named)) or opened[0]
+    )
+    client = client_of(record, reviews=file)
+    review(client, "a1")
+    opened[0].execute("PRAGMA max_page_count = 1")  # or as many as it has
+    refused = client.post("/api/reviews", json={"admission_id": "a2", "decision": "stop", "note": "é" * 4000})
+    assert (refused.status_code, "not saved" in refused.json()["detail"]) == (503, True)
+    assert [found["admission_id"] for found in client.get("/api/reviews").json()] == ["a1"]
+    assert file.stat().st_mode & 0o077 == 0

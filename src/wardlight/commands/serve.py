@@ -6,6 +6,7 @@ import secrets
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -123,6 +124,7 @@ def _run(server: uvicorn.Server, listener: socket.socket) -> None:
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(server.run, [listener])
         try:
-            running.result()
-        except KeyboardInterrupt:
+            with suppress(KeyboardInterrupt):
+                running.result()
+        finally:
             server.should_exit = True

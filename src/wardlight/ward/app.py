@@ -16,6 +16,7 @@ from wardlight.ward.api import api
 from wardlight.ward.cds_hooks import cds_hooks
 from wardlight.ward.pages import pages, sign_in_page
 from wardlight.ward.render import POLICY, render
+from wardlight.ward.reviews import NotSavedError
 from wardlight.ward.security import Access, Gate
 from wardlight.ward.worklist import Ward
 
@@ -36,7 +37,7 @@ def create_app(ward: Ward, runs: dict[str, Run], access: Access) -> FastAPI:
         docs_url=None,  # both viewers load their scripts from other sites
         redoc_url=None,
         lifespan=watching,
-        exception_handlers={HTTPException: _refused, RequestValidationError: _invalid},
+        exception_handlers={HTTPException: _refused, RequestValidationError: _invalid, NotSavedError: _not_saved},
     )
     documented = [Depends(HTTPBearer(auto_error=False))]  # the gate does the checking
     app.include_router(pages(ward, runs, access))
@@ -50,6 +51,10 @@ async def _refused(request: Request, error: HTTPException) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         return HTMLResponse(render("problem.html", problem=error.detail), error.status_code, error.headers)
     return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+
+
+async def _not_saved(request: Request, error: NotSavedError) -> Response:
+    return await _refused(request, HTTPException(503, str(error)))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from wardlight.errors import InputError
 from wardlight.ward.facts import Alert, Patient
@@ -35,6 +35,10 @@ CREATE TABLE IF NOT EXISTS reviews (
 CREATE TRIGGER IF NOT EXISTS no_update BEFORE UPDATE ON reviews BEGIN SELECT RAISE(ABORT, 'reviews are final'); END;
 CREATE TRIGGER IF NOT EXISTS no_delete BEFORE DELETE ON reviews BEGIN SELECT RAISE(ABORT, 'reviews are final'); END;
 """
+
+
+class NotSavedError(OSError):
+    """The disk is full, or another program holds the file."""
 
 
 class NewReview(BaseModel):
@@ -66,12 +70,16 @@ class Reviews:
         try:
             if not path.exists():
                 path.touch(mode=0o600)
+            if not path.stat().st_size:  # perhaps made beforehand, and open to all
+                path.chmod(0o600)
             self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             self._database.row_factory = sqlite3.Row
             self._database.executescript(_SCHEMA)
             self.catch_up()
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"Cannot keep reviews in {path}: {error}. Name another file with --reviews.") from None
+        except (IndexError, ValidationError):  # whose message would quote a review
+            raise InputError(f"{path} holds reviews of another format. Name another file with --reviews.") from None
 
     def add(self, new: NewReview, patient: Patient, reviewer: str, data_time: datetime) -> Review:
         """Returns only once the review is on disk."""
@@ -82,10 +90,13 @@ class Reviews:
         )
         times = (datetime.now(UTC).isoformat(timespec="seconds"), data_time.isoformat())
         values = (patient.admission_id, patient.patient_id, reviewer, *times, new.decision, new.note, kept, dismissed)
-        with self._lock:
-            number = self._database.execute(f"INSERT INTO reviews VALUES (NULL{', ?' * len(values)})", values).lastrowid
+        try:
+            with self._lock:
+                added = self._database.execute(f"INSERT INTO reviews VALUES (NULL{', ?' * len(values)})", values)
+        except sqlite3.OperationalError as error:
+            raise NotSavedError(f"The review was not saved: {error}. Tell whoever runs this app, then retry.") from None
         self.catch_up()
-        return next(review for review in reversed(self._all) if review.id == number)
+        return next(review for review in reversed(self._all) if review.id == added.lastrowid)
 
     def catch_up(self) -> int:
         """Read what was added since, by this server or another, and return how many reviews there are."""
