@@ -123,6 +123,8 @@ _VAGUE = ("Gram-", "Unidentified", "Enterobacterales", "Yeast", "Fungus", "Virus
 
 
 def _respell(word: str) -> str:
+    if word in _KNOWN_WORDS:
+        return word
     close = difflib.get_close_matches(word, _KNOWN_WORDS, n=1, cutoff=0.88) if len(word) > 4 else []
     return close[0] if close and close[0][0] == word[0] else word
 
@@ -194,6 +196,11 @@ def organism_name(text: str) -> str | None:
     if reading == "mixed":
         return MIXED_FLORA
     return _named(text) if reading == "organism" else None
+
+
+def is_scientific(text: str) -> bool:
+    """Whether `text` holds something shaped like the name of a species or a genus."""
+    return bool(re.search(_SCIENTIFIC, text))
 
 
 def names_growth() -> pl.Expr:

@@ -10,7 +10,7 @@ import polars as pl
 
 from wardlight.clinical.courses import antibiotic_days
 from wardlight.clinical.drugs import systemic
-from wardlight.clinical.organisms import ORGANISMS
+from wardlight.clinical.organisms import ORGANISMS, names_growth
 from wardlight.clinical.spells import FOREVER, spells, ventilation_episodes
 from wardlight.record import TIME, Record
 
@@ -130,7 +130,7 @@ def _lung_pathogen() -> pl.Expr:
     """The record holds no colony counts or Gram stains, so any growth of an eligible organism counts."""
     specimen, organism = pl.col("specimen"), pl.col("organism")
     eligible = (specimen == "pleural") | ((specimen == "respiratory") & ~organism.is_in(_NOT_PNEUMONIA))
-    return eligible & (pl.col("test") == "culture") & organism.is_not_null()
+    return eligible & (pl.col("test") == "culture") & names_growth()
 
 
 def _first_known(windows: pl.LazyFrame, facts: pl.LazyFrame, name: str) -> pl.DataFrame:

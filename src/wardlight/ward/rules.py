@@ -75,11 +75,13 @@ def _uncovered(patient: Patient, now: datetime) -> Iterator[Alert]:
 
 def _unread(patient: Patient, now: datetime) -> Iterator[Alert]:
     """No rule can judge a blood culture whose result names no organism that we recognise, so a person must."""
-    recent = (c for c in patient.cultures if c.specimen == "blood" and now - c.time <= BLOOD_MATTERS)
-    for text in sorted(
-        {i.organism for culture in recent for i in culture.isolates if i.significance == "not understood"}
-    ):
+    for text in _in_blood(patient, now, "not understood"):
         yield _alert("unread", "Blood culture result not understood", f"It reads “{text}”. See the report.", text)
+
+
+def _in_blood(patient: Patient, now: datetime, significance: str) -> list[str]:
+    recent = (c for c in patient.cultures if c.specimen == "blood" and now - c.time <= BLOOD_MATTERS)
+    return sorted({i.organism for culture in recent for i in culture.isolates if i.significance == significance})
 
 
 def _verdicts(isolate: Isolate) -> str:
@@ -140,8 +142,7 @@ def _oral_switch(patient: Patient, now: datetime) -> Iterator[Alert]:
         return
     if patient.level == "icu" or patient.ventilated or patient.present_cautions:
         return
-    recent = (c for c in patient.cultures if c.specimen == "blood" and now - c.time <= BLOOD_MATTERS)
-    if any(isolate.significance == "pathogen" for culture in recent for isolate in culture.isolates):
+    if _in_blood(patient, now, "pathogen"):
         return
     today = {sign: (r.lowest, r.highest) for sign, r in patient.readings.items() if r.lowest and r.highest}
     within = (low <= today[sign][0] and today[sign][1] <= high for sign, (low, high) in STABLE.items() if sign in today)

@@ -190,10 +190,12 @@ def _grown(reading: Reading, role: str, name: str, value: str | None, coded: boo
     # A laboratory's comment goes on to name what was looked for, and is no name unless it is short.
     opening = re.split(r"\n|(?<=\w\w\w)\.\s", value.strip())[0]
     is_name = re.fullmatch(r"[^\W\d]+\.?( [^\W\d]+\.?){1,2}", opening) or reading.names.is_mapped("organism", opening)
-    names_one = len(opening.split()) <= _LONGEST_NAME_WORDS and organisms.organism_name(opening)
+    names_one = len(opening.split()) <= _LONGEST_NAME_WORDS and (
+        organisms.organism_name(opening) or organisms.is_scientific(opening)
+    )
     if organisms.culture_reading(opening) != "organism" or names_one or is_name:
         return opening
-    reading.note("A culture whose only result is a comment that names no known organism counts as no growth.")
+    reading.note("A culture whose only result is a comment that names no organism counts as no growth.")
     return None
 
 
