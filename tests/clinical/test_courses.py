@@ -3,7 +3,7 @@ import pytest
 from records import at, record_of
 
 from wardlight.clinical.courses import antibiotic_days, exposures, running
-from wardlight.clinical.spells import icu_stays, in_hospital
+from wardlight.clinical.spells import clock_times, icu_stays, in_hospital
 
 
 def dose(time, drug="vancomycin", **more):
@@ -76,3 +76,28 @@ def test_a_bed_move_is_not_a_new_icu_stay_and_death_ends_one():
     )
     assert icu_stays(record).select("start", "end").rows() == [(at(1), at(3)), (at(4), at(6))]
     assert [in_hospital(record.as_of(at(day))).height for day in (0, 5, 6)] == [0, 1, 0]
+
+
+def test_kidneys_fail_below_an_egfr_of_30():
+    # For a woman of 64, CKD-EPI 2021 gives 31.1 at 1.8 mg/dL and 29.1 at 1.9.
+    assert [intervals([dose(at(1, 9))], creatinine=[value]) for value in (1.8, 1.9)] == [[12], [48]]
+
+
+def test_a_dose_takes_nothing_from_a_later_order():
+    assert intervals([dose(at(1, 9)), order(at(1, 10), None, "vancomycin", frequency="q8h")]) == [12]
+
+
+@pytest.mark.parametrize(("resumed", "courses"), [(at(3), 1), (at(3, 0.1), 2)])
+def test_a_course_survives_a_lapse_of_exactly_a_day(resumed, courses):
+    given = exposures(record_of(medications=[order(at(1), at(2)), order(resumed, None)]))
+    assert given["course_start"].n_unique() == courses
+
+
+def test_a_dose_runs_until_the_next_is_two_hours_late():
+    rows = pl.DataFrame({"admission_id": "a", "time": [at(1, 23), at(1, 23.1)]})
+    assert running(exposures(record_of(medications=[dose(at(1, 9))])), rows).collect()["row"].to_list() == [0]
+
+
+def test_a_stay_has_the_round_at_its_start_and_not_that_at_its_end():
+    record = record_of(stays=[{"level": "icu", "start": at(1, 8), "end": at(3, 8)}])
+    assert clock_times(record, icu_stays(record))["time"].to_list() == [at(1, 8), at(2, 8)]

@@ -58,6 +58,11 @@ def test_a_species_outside_the_vocabulary_is_a_pathogen(name):
     assert len(episodes((name, 2, 4))) == 1
 
 
+def test_a_screen_proves_no_bacteremia():
+    screen = {"culture_id": "c", "specimen": "blood", "test": "screen", "organism": COLI, "time": at(1)}
+    assert blood_isolates(record_of(cultures=[screen])).is_empty()
+
+
 def test_a_commensal_is_proven_once_its_companion_is_known():
     assert episodes((CONS, 2, 4), (EPIDERMIDIS, 3.9, 7)) == [(at(2), at(7), at(16))]
     assert episodes((CONS, 2.9, 4), (CONS, 4, 7)) == []

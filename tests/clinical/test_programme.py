@@ -123,3 +123,10 @@ def test_bad_requests_name_their_cause(hospital):
     ):
         with pytest.raises(InputError, match=cause):
             call()
+
+
+def test_a_withdrawn_c_difficile_result_is_not_counted():
+    negative = {"culture_id": "s", "test": "c_difficile", "time": at(1), "known_at": at(3)}
+    record = record_of(cultures=[negative | {"organism": "Clostridioides difficile", "known_at": at(2)}, negative])
+    counted = [infection_counts(known, Period.of(known)).height for known in (record.as_of(at(2)), record)]
+    assert counted == [1, 0]

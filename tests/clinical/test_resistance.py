@@ -82,3 +82,8 @@ def test_verdicts_as_of_any_time_are_those_known_by_then(organism, results, day)
     record, known_at = antibiogram(organism, results), pl.col("^.*_known_at$")
     expected = isolates(record).select(pl.when(known_at <= at(day)).then(known_at))
     assert isolates(record.as_of(at(day))).select(known_at).equals(expected)
+
+
+def test_intermediate_counts_towards_multidrug_resistance():
+    results = [(drug, "I", 3) for drug in ("ampicillin", "gentamicin", "ciprofloxacin")]
+    assert isolates(antibiogram("Escherichia coli", results))["mdr"].to_list() == [True]

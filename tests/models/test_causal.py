@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from wardlight.models.causal.doubly_robust import arm_scores, clustered_mean, clustered_regression
-from wardlight.models.causal.estimator import Estimator
+from wardlight.models.causal.estimator import Estimator, Prediction
+from wardlight.models.causal.fold_networks import fit_fold_networks
 from wardlight.models.causal.misfit import misfit_bounds
+from wardlight.models.causal.outcomes import Expected
+from wardlight.models.causal.propensity import Propensity
 from wardlight.models.causal.screening import screen
 from wardlight.models.causal.trial import Trial
 
@@ -93,3 +96,32 @@ def test_repeating_a_patients_rows_does_not_narrow_the_interval():
     assert once.error == pytest.approx(values.std(ddof=1) / np.sqrt(200))
     assert clustered_mean(repeated, cluster).error == pytest.approx(once.error)
     assert clustered_regression(np.ones((1000, 1)), repeated, cluster)[0].error == pytest.approx(once.error, rel=0.01)
+
+
+def test_a_member_learns_nothing_from_its_own_fold(world):
+    trial = world[0]
+
+    def first_member(y):
+        networks = fit_fold_networks(
+            trial.x[:1000],
+            trial.fold[:1000],
+            [y[:1000]],
+            lambda guess, y: (guess - y).square().sum(dim=-1),
+            np.zeros(2),
+            sparsity=0,
+            seed=0,
+            description="",
+            epochs=2,
+        )
+        return networks.outputs(trial.x[:50])[0], Propensity.fit(trial.x, y[:, 0] > 0.4, trial.fold, 0).weights[0]
+
+    changed = np.where(trial.fold[:, None] == 0, 1 - trial.y, trial.y)
+    for before, after in zip(first_member(trial.y), first_member(changed), strict=True):
+        assert after == pytest.approx(before, abs=1e-4)
+
+
+def test_the_chance_of_being_overtaken_dilutes_the_effect():
+    # Overtaken half the time, with an outcome of 0.2. Otherwise 0.5, as usual.
+    expected = Expected(np.array([[0, 0, logit(0.2), 0, 0]]))
+    found = Prediction.of(expected, np.array([0.5]), effect=np.array([[0.2]]), error=np.array([[0.1]]))
+    assert [part.item() for part in (found.treated, found.untreated, found.error)] == pytest.approx([0.4, 0.3, 0.05])

@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from records import at, record_of
 
 from wardlight.record import TABLES
+from wardlight.record.stream import latest
 
 MIXED = [{"culture_id": "c", "time": at(1, 5), "known_at": at(3), "organism": name} for name in ("E. coli", "Proteus")]
 
@@ -85,3 +86,24 @@ def test_many_moments_at_once_equal_each_on_its_own(isolates, hours):
     for row, hour in enumerate(hours):
         alone = record.as_of(at(1, hour)).table("cultures").collect()
         assert_frame_equal(together.filter(row=row).select(*TABLES["cultures"]), alone, check_row_order=False)
+
+
+@pytest.mark.parametrize(
+    ("table", "fact"), [("procedures", {"time": at(1), "known_at": at(3)}), ("care_limits", {"time": at(3)})]
+)
+def test_a_procedure_waits_for_its_coding_and_a_care_limit_for_its_time(table, fact):
+    record = record_of(**{table: [fact]})
+    assert [record.as_of(time).table(table).collect().height for time in (at(2), at(3))] == [0, 1]
+
+
+def test_a_pending_stool_test_can_be_found_but_does_not_say_what_it_will_find():
+    record = record_of(cultures=[MIXED[0] | {"test": "c_difficile"}])
+    rows = pl.DataFrame({"admission_id": ["a"], "time": [at(2)]})
+    pending = record.known("cultures", rows, where=pl.col("status") == "pending").collect()
+    assert pending["test"].to_list() == ["culture"]
+
+
+def test_a_measurement_is_not_seen_a_fraction_of_a_second_early():
+    result = {"name": "wbc", "time": at(1), "known_at": at(2) + timedelta(milliseconds=400), "value": 9.0}
+    rows = pl.DataFrame({"admission_id": "a", "time": [at(2), at(2) + timedelta(seconds=1)]})
+    assert latest(record_of(measurements=[result]), rows, ["wbc"])["wbc"].to_list() == [None, 9]

@@ -201,3 +201,35 @@ def test_a_vasopressor_counts_only_while_it_runs_and_no_indication_means_uncheck
     found = cautions(record, asked(record), exposures(record))
     assert found["running vasopressors"].to_list() == [True, False]
     assert found["endocarditis"].to_list() == [None, None]
+
+
+def test_an_order_without_doses_falls_due_no_earlier_than_noon():
+    order = {"drug": "meropenem", "route": "iv", "kind": "order", "start": at(1, 9), "end": at(3, 13)}
+    assert arms(stay([order])) == {2: "continue", 3: "stop"}
+
+
+@pytest.mark.parametrize(("hour", "arm"), [(72, "continue"), (73, "stop")])
+def test_a_dose_may_be_six_hours_late(hour, arm):
+    assert arms(stay(DAILY + doses("ceftriaxone", hour, hour, 24)))[3] == arm
+
+
+def test_the_choice_shows_at_the_last_of_two_drugs_next_doses():
+    assert asked(stay(DAILY + doses("meropenem", 14, 54, 8))).filter(time=at(3, 8))["due"].item() == at(3, 18)
+
+
+def test_prophylaxis_does_not_continue_a_course():
+    assert arms(stay(DAILY + doses("vancomycin", 66, 66, 24, indication="Pre-op")))[3] == "stop"
+
+
+def test_a_restart_after_a_week_is_none():
+    assert trial(stay(DAILY + doses("ceftriaxone", 210, 210, 24)))["restart"].to_list()[:2] == [0, 1]
+
+
+def test_while_any_outcome_is_open_those_that_ended_early_are_left_out_too():
+    record = stay(
+        DAILY + [dose | {"admission_id": "b"} for dose in DAILY],
+        patients=[{}, {"patient_id": "q"}],
+        admissions=[{"start": at(1)}, {"admission_id": "b", "patient_id": "q", "start": at(1), "end": at(5)}],
+        stays=[{"admission_id": name, "level": "icu", "start": at(1)} for name in "ab"],
+    )
+    assert [trial(record.as_of(at(day))).height for day in (6, 40)] == [0, 4]

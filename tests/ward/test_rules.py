@@ -135,8 +135,16 @@ def test_an_oral_switch_needs_a_stable_day_on_a_ward_and_no_deep_infection():
         {"medications": [order("ceftriaxone", at(6), indication="Endocarditis")]},
         {"medications": [order("ciprofloxacin", at(6), route="oral")]},
         {"cultures": [grew("Escherichia coli")]},
+        {"ventilation": [{"start": at(1)}]},
     ):
         assert kinds(**usual | change) == [], change
+
+
+def test_a_long_course_is_flagged_unless_a_caution_explains_it():
+    assert [kinds(medications=[order("ceftriaxone", at(3), indication=why)]) for why in ("UTI", "Endocarditis")] == [
+        ["long"],
+        [],
+    ]
 
 
 def test_comfort_care_and_an_unrecorded_drug_chart_raise_nothing():
