@@ -37,7 +37,7 @@ def run_cluster(stack):
 
     cluster = Cluster(shutdown_at_exit=False)
     stack.callback(cluster.shutdown)
-    for cores in (0, 2):
+    for cores in (0, 1):
         cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
     return cluster.address
 
@@ -54,7 +54,7 @@ def fits():
 
 def test_a_cluster_gives_the_local_results_and_outlives_a_killed_worker(hospital, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "ROWS_PER_PART", 3000)
-    settings = {"models": "trees", "resamples": 20, "folds": 2, "refit": False}
+    settings = {"models": "trees", "resamples": 20, "negatives": 1, "folds": 2, "refit": False}
 
     def dies_once(number):
         if number == 3 and not (tmp_path / "died").exists():
@@ -71,10 +71,11 @@ def test_a_cluster_gives_the_local_results_and_outlives_a_killed_worker(hospital
             import ray
 
             assert len(ray.nodes()) == 2
-            remote_fits, (squares, parents) = fits(), zip(*spread(dies_once, range(6), "Squaring"), strict=True)
+            remote_fits = fits()
+            remote = wardlight.train("resistance", hospital, tmp_path / "remote", settings=settings)
+            squares, parents = zip(*spread(dies_once, range(6), "Squaring"), strict=True)
             with pytest.raises(wardlight.InputError, match=r"^No 1\.$"):
                 spread(refuses, [1], "Refusing")
-        remote = wardlight.train("resistance", hospital, tmp_path / "remote", settings=settings, cluster=address)
         scores = wardlight.score(remote, hospital, cluster=address)
 
     local = wardlight.train("resistance", hospital, tmp_path / "local", settings=settings)

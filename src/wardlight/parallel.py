@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,7 +50,8 @@ def spread(
         return [work(item) for item in items]
     task = partial(_perform, work, _release())
     where = _on_ray if _on_cluster.get() else _on_processes if processes and WORKERS > 1 else on_threads
-    with threadpool_limits(1):
+    # Threads share the warning filters, so a piece may add one but only this can safely take it back.
+    with threadpool_limits(1), warnings.catch_warnings():
         return list(track(where(task, items), description, total or length_hint(items)))
 
 

@@ -1,5 +1,6 @@
 """Sequences of days for a recurrent network, and the scaling of their features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,11 +46,13 @@ class Scaling(BaseModel, frozen=True):
         return inputs
 
 
-def _clipped(features: pl.DataFrame) -> list[pl.Series]:
+def _clipped(features: pl.DataFrame) -> Iterator[pl.Series]:
     """The known values of each feature that varies. A rare flag keeps its ones."""
-    varying = [column for column in (c.cast(pl.Float64).drop_nulls() for c in features) if column.min() != column.max()]
-    clipped = [column.clip(column.quantile(_TAIL), column.quantile(1 - _TAIL)) for column in varying]
-    return [after if after.min() != after.max() else before for before, after in zip(varying, clipped, strict=True)]
+    for column in features:
+        known = column.cast(pl.Float64).drop_nulls()
+        if known.min() != known.max():
+            clipped = known.clip(known.quantile(_TAIL), known.quantile(1 - _TAIL))
+            yield clipped if clipped.min() != clipped.max() else known
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ scikit-learn can be saved only as a pickle, so what it fits is copied into plain
 
 import warnings
 from abc import abstractmethod
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from scipy.special import logit
 
 from wardlight.models.learner import Array, Learner, Sample
 from wardlight.models.standardise import standardise
+from wardlight.parallel import is_worker
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -31,7 +33,7 @@ class Classifier(Learner):
     def fit(self, sample: Sample, level: int) -> None:
         from sklearn.exceptions import ConvergenceWarning
 
-        with warnings.catch_warnings():
+        with nullcontext() if is_worker() else warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges a setting that stops short
             self.arrays = self.learn(sample, **self.grid[level])
 

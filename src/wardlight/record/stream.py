@@ -1,7 +1,8 @@
 """Measurements in the order in which they became known: the as-of view of a table too large to pair with rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -27,17 +28,25 @@ class Stream:
     known_at: NDArray[np.int64]
     time: NDArray[np.int64]
     value: NDArray[np.float64]
+    _edges: dict[float, NDArray[np.intp]] = field(default_factory=dict)  # windows share their ends
 
     def known_by(self, hours_ago: float) -> NDArray[np.intp]:
         """For each row, the position just past the last value that was known `hours_ago` before it."""
         if hours_ago < 0:
             raise ValueError("A window cannot reach past its row's time.")
-        return np.searchsorted(self.known_at, self.now - int(min(hours_ago * 3600, _LANE // 2)), side="right")
+        if hours_ago not in self._edges:
+            moments = self.now - int(min(hours_ago * 3600, _LANE // 2))
+            self._edges[hours_ago] = np.searchsorted(self.known_at, moments, side="right")
+        return self._edges[hours_ago]
 
     def newest(self, stop: NDArray[np.intp]) -> NDArray[np.intp]:
         """The position of the value taken most recently among those before each `stop`: a late result may be older."""
+        return self._newest_so_far[stop - 1]
+
+    @cached_property
+    def _newest_so_far(self) -> NDArray[np.intp]:
         is_newest = self.time == np.maximum.accumulate(self.time)
-        return np.maximum.accumulate(np.where(is_newest, np.arange(self.time.size), 0))[stop - 1]
+        return np.maximum.accumulate(np.where(is_newest, np.arange(self.time.size), 0))
 
 
 def streams(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> Iterator[Stream]:
