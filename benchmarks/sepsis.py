@@ -28,7 +28,7 @@ MODELS = {
     "ridge": ("Ridge logistic regression", {"models": "ridge", "folds": 2}),
     "network": ("The bacteremia paper's network", {"models": "network", "folds": 2}),
 }
-PROTOCOL = prospective(replace(DEFINITION, candidates=BACTEREMIA.candidates))
+PROTOCOL = prospective(replace(DEFINITION, candidates={**DEFINITION.candidates, **BACTEREMIA.candidates}))
 IN_B = pl.col("admission_id").str.starts_with("p1")
 
 

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from records import at, real_data
+from records import at, real_data, record_of
 
 import wardlight
 from wardlight.models.learner import Precursors, Sample
+from wardlight.models.noise import Noise
 from wardlight.models.trees import BoostedTrees
+from wardlight.studies.sepsis.inputs import features
 from wardlight.studies.sepsis.utility import best_threshold, gains, normalised_utility
 
 
@@ -75,6 +77,35 @@ def test_precursors_teach_the_trees_without_inflating_their_risks():
     assert sample.take(np.arange(4000) >= 100).precursors.patients.min() == 100  # held-out patients take theirs along
 
 
+def test_noise_hides_all_of_a_measurement_or_none_and_spares_the_rest():
+    x = np.random.default_rng(0).normal(5, 2, (20_000, 3)).astype(np.float32)
+    noise = Noise(np.array([0, 0, -1]), np.array([0.5, 0, 0]), np.array([np.nan, 0, np.nan]), hidden=0.2)
+    level, count, other = noise.disturbed(x, 0).T
+    hidden = np.isnan(level)
+    assert hidden.mean() == pytest.approx(0.2, abs=0.01)
+    assert np.array_equal(count, np.where(hidden, 0, x[:, 1]))
+    assert np.array_equal(other, x[:, 2])
+    assert np.nanstd(level - x[:, 0]) == pytest.approx(1, abs=0.05)
+
+
+def test_the_studys_own_features_worked_by_hand():
+    values = [("heart_rate", 1, 80), ("heart_rate", 8, 100), ("heart_rate", 10, 120), ("sbp", 2, 100)]
+    record = record_of(
+        stays=[{"unit": "MICU", "level": "icu", "start": at(1, 2.75)}],
+        measurements=[{"name": name, "time": at(1, 2.75 + hour), "value": value} for name, hour, value in values],
+    )
+    found = features(record, pl.DataFrame({"admission_id": "a", "time": [at(1, 12.75)]})).row(0, named=True)
+    expected = {
+        "hours in hospital before intensive care": 2,
+        "shock index: latest": 1.2,
+        "shock index: in 6 h": 1.1,
+        "heart_rate: lowest in 6 h": 100,
+        "heart_rate: change in 6 h": 30,
+        "heart_rate: times measured per hour of intensive care": 0.3,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("psv")
@@ -89,9 +120,9 @@ def record(files, tmp_path_factory):
     return wardlight.import_source(files, tmp_path_factory.mktemp("challenge") / "record")
 
 
-@pytest.fixture(scope="module")
-def run(record, tmp_path_factory):
-    settings = {"resamples": 20, "folds": 2, "negatives": 1, "refit": False}
+@pytest.fixture(scope="module", params=["trees", "hourly"])
+def run(request, record, tmp_path_factory):
+    settings = {"models": request.param, "resamples": 20, "folds": 2, "negatives": 1, "refit": False}
     return wardlight.train("sepsis", record, tmp_path_factory.mktemp("sepsis") / "run", settings=settings)
 
 

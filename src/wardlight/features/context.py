@@ -40,6 +40,12 @@ def current_units(record: Record, rows: pl.DataFrame) -> pl.Series:
     return per_row(stays, rows, unit=pl.col("unit").sort_by("start", "unit").last())["unit"]
 
 
+def common_units(record: Record, rows: pl.DataFrame, most: int = 20) -> list[str]:
+    """The units that the most admissions of these training rows are in."""
+    units = rows.select("admission_id", name=current_units(record, rows))
+    return commonest(units.lazy(), rows["admission_id"].n_unique(), most)
+
+
 def location(record: Record, rows: pl.DataFrame, units: Sequence[str] = ()) -> pl.DataFrame:
     """Intensive care now and so far, and a flag for each of `units`."""
     if not record.has("stays"):

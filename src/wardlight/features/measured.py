@@ -9,7 +9,9 @@ from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
 
 LATEST = "latest"
-HABITS = _AGE, _COUNT = ("hours since measured", "times measured in 24 h")
+AGE = "hours since measured"
+COUNT = "times measured"  # how the name of every count starts
+_COUNT = f"{COUNT} in 24 h"
 _FREQUENT_PER_DAY = 2.5
 _ENOUGH_ADMISSIONS = 10_000  # to tell which measurements are common
 
@@ -41,6 +43,19 @@ def common_measurements(record: Record, rows: pl.DataFrame, most: int = 80) -> t
     return usage["name"].to_list(), usage.filter(pl.col("per_day") >= _FREQUENT_PER_DAY)["name"].to_list()
 
 
+def brief_features(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """The latest value of each of `names`, its age, and how often it was taken in the last day."""
+    summary = summarise(record, rows, names, [Window(math.inf, ("last", "age")), Window(24, ("count",))])
+    details = ((LATEST, _SO_FAR, "last"), (AGE, _SO_FAR, "age"), (_COUNT, _DAY, "count"))
+    return pl.DataFrame(
+        {
+            f"{name}: {detail}": summary[window.column(name, statistic)]
+            for name in names
+            for detail, window, statistic in details
+        }
+    )
+
+
 def measurement_features(
     record: Record, rows: pl.DataFrame, names: Sequence[str], frequent: Sequence[str] = ()
 ) -> pl.DataFrame:
@@ -62,7 +77,7 @@ def measurement_features(
         latest = value(_SO_FAR, "last")
         details = {
             LATEST: latest,
-            _AGE: value(_SO_FAR, "age"),
+            AGE: value(_SO_FAR, "age"),
             "change in 24 h": latest - value(_BEFORE, "last"),
             "change since first measured": latest - value(_SO_FAR, "first"),
             "mean of the admission": value(_SO_FAR, "mean"),

@@ -1,5 +1,6 @@
 """The table of features that every risk study starts from."""
 
+from collections.abc import Collection
 from typing import Self
 
 import polars as pl
@@ -18,19 +19,22 @@ class Vocabulary(BaseModel, frozen=True):
 
     measurements: list[str]
     frequent: list[str]
+    brief: list[str] = []  # measurements without trends
     units: list[str]
     drugs: list[str]
     diagnoses: list[str]
     procedures: list[str]
 
     @classmethod
-    def learn(cls, record: Record, rows: pl.DataFrame) -> Self:
+    def learn(cls, record: Record, rows: pl.DataFrame, trended: Collection[str] | None = None) -> Self:
+        """Of the measurements, only the `trended` get trends; by default all do."""
         measurements, frequent = measured.common_measurements(record, rows)
-        units = rows.select("admission_id", name=context.current_units(record, rows))
+        brief = [] if trended is None else [name for name in measurements if name not in trended]
         return cls(
             measurements=measurements,
-            frequent=frequent,
-            units=context.commonest(units.lazy(), rows["admission_id"].n_unique(), most=20),
+            frequent=[name for name in frequent if name not in brief],
+            brief=brief,
+            units=context.common_units(record, rows),
             drugs=treatment.common_drugs(record, rows),
             diagnoses=context.common_categories(record, rows, "diagnoses"),
             procedures=context.common_categories(record, rows, "procedures"),
@@ -39,6 +43,7 @@ class Vocabulary(BaseModel, frozen=True):
 
 def standard_features(record: Record, rows: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFrame:
     """Float32 columns named "variable" or "variable: detail", in the order of `rows` (admission_id, time)."""
+    trended = [name for name in vocabulary.measurements if name not in vocabulary.brief]
     parts = (
         context.demographics(record, rows),
         context.location(record, rows, vocabulary.units),
@@ -48,7 +53,8 @@ def standard_features(record: Record, rows: pl.DataFrame, vocabulary: Vocabulary
         context.procedures(record, rows, vocabulary.procedures),
         treatment.drug_features(record, rows, vocabulary.drugs),
         treatment.culture_features(record, rows),
-        measured.measurement_features(record, rows, vocabulary.measurements, vocabulary.frequent),
+        measured.measurement_features(record, rows, trended, vocabulary.frequent),
+        measured.brief_features(record, rows, vocabulary.brief),
     )
     return pl.DataFrame({column.name: column.cast(pl.Float32) for part in parts for column in part})
 
@@ -61,8 +67,3 @@ def variable(feature: str) -> str:
 def is_plain(feature: str) -> bool:
     _, separator, detail = feature.rpartition(": ")
     return detail in _PLAIN_DETAILS if separator else not feature.startswith(_RARELY_MATTER)
-
-
-def is_level(feature: str, vocabulary: Vocabulary) -> bool:
-    """Whether a feature is in a measurement's own unit, unlike those that say when or how often it was taken."""
-    return variable(feature) in vocabulary.measurements and not feature.endswith(measured.HABITS)

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from wardlight.models.noise import Noise
+
 Array = NDArray[np.floating]
 
 
@@ -15,7 +17,7 @@ Array = NDArray[np.floating]
 class Precursors:
     """Rows shortly before an event, each counting as a `part` of one. They may be fitted, and are never judged."""
 
-    x: Array
+    x: Any
     part: Array
     patients: NDArray[np.intp]
 
@@ -34,11 +36,20 @@ class Sample:
     leading: NDArray[np.bool_]  # for each column: a plain value, more likely to matter than one derived from it
     seed: int
     precursors: Precursors | None = None
-    jitter: Array | None = None  # for each column, the noise that may be added in fitting, in standard deviations
+    noise: Noise | None = None  # what may be done to the measurements in fitting
 
     def take(self, rows: NDArray[np.bool_]) -> "Sample":
         precursors = self.precursors and self.precursors.of(self.patients[rows])
         return replace(self, x=self.x[rows], y=self.y[rows], patients=self.patients[rows], precursors=precursors)
+
+    def targets(self) -> tuple[Array, Array]:
+        """For the rows and then their precursors: the part of an event that each is, and its weight."""
+        if not (early := self.precursors):
+            return self.y.astype(np.float64), np.ones(self.y.size)
+        y = np.append(self.y, early.part)
+        # Rows without an event gain weight in step, so that the odds, and with them the margins, stay as they were.
+        others = max(y.sum() / self.y.sum() - (1 - early.part).sum() / (~self.y).sum(), 1)
+        return y, np.where(y > 0, 1, others)
 
     @property
     def cases(self) -> int:

@@ -42,6 +42,7 @@ def train_network(
     seed: int,
     learning_rate: float = 1e-3,
     weight_decay: float = 0.0,
+    shrinkage: float = 0.0,
     validate: Callable[[Network], float] | None = None,
     patience: int | None = None,
     max_steps: int | None = None,
@@ -53,6 +54,7 @@ def train_network(
     `batches` gives one epoch's batches. The epoch with the lowest `validate` is kept, or the last if it never gives
     a number. Training ends early after `patience` epochs without a new best, or after `max_steps` batches.
     `schedule` gives the share of the learning rate at each step.
+    `shrinkage` is AdamW's weight decay, in place of Adam's.
     """
     generator = np.random.default_rng(seed)
     losses: list[float] = []
@@ -60,7 +62,8 @@ def train_network(
     best, best_epoch, weights, steps_left = math.inf, 0, None, max_steps
     with _RANDOM_STATE, _seeded(seed), one_thread(), _without_denormals():
         network = build().to("cuda" if torch.cuda.is_available() else "cpu")
-        optimiser = torch.optim.Adam(network.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
+        adam = torch.optim.AdamW if shrinkage else torch.optim.Adam
+        optimiser = adam(network.parameters(), learning_rate, weight_decay=shrinkage or weight_decay, fused=True)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, schedule)
         for epoch in track(range(1, epochs + 1), description):
             network.train()

@@ -66,13 +66,11 @@ class BoostedTrees(Learner):
 
     def _matrix(self, sample: Sample) -> xgboost.DMatrix:
         self.columns, chances = _screened(sample)
-        x, y, weight = sample.x[:, self.columns], sample.y.astype(np.float64), None
-        if early := sample.precursors:
-            x, y = np.vstack([x, early.x[:, self.columns]]), np.append(y, early.part)
-            # Rows without an event gain weight in step, so that the odds, and with them the margins, stay as they were.
-            weight = np.where(y > 0, 1, max(y.sum() / sample.y.sum() - (1 - early.part).sum() / (~sample.y).sum(), 1))
-        if sample.jitter is not None:
-            x = _jittered(x, sample.jitter[self.columns], sample.seed)
+        x, (y, weight) = sample.x[:, self.columns], sample.targets()
+        if sample.precursors:
+            x = np.vstack([x, sample.precursors.x[:, self.columns]])
+        if sample.noise:
+            x = sample.noise.of(self.columns).disturbed(x, sample.seed)
         return xgboost.QuantileDMatrix(x, y, weight=weight, feature_weights=chances, max_bin=_BINS)
 
 
@@ -87,16 +85,6 @@ def _screened(sample: Sample) -> tuple[NDArray[np.intp], Array]:
     ranked = np.argsort(-(strength + sample.leading), kind="stable")
     columns = np.sort(ranked[: sample.leading.sum() + max(40, sample.cases // 5)])
     return columns, np.where(sample.leading[columns], 3.0, 1.0)
-
-
-def _jittered(x: Array, shares: Array, seed: int) -> Array:
-    """With fresh noise on each row, so that a value that a patient keeps for hours no longer tells who they are."""
-    x, random = np.asfortranarray(x), np.random.default_rng(seed)
-    for column in np.flatnonzero(shares):
-        if (known := x[~np.isnan(x[:, column]), column]).size:
-            low, high = np.quantile(known, [0.16, 0.84])
-            x[:, column] += shares[column] * (high - low) / 2 * random.standard_normal(len(x), np.float32)
-    return x
 
 
 def _correlation(values: Array, y: NDArray[np.bool_]) -> float:

@@ -28,6 +28,7 @@ class RiskSettings(Settings, frozen=True):
     refit: bool = True  # after testing, fit the chosen model to all patients and save that
     negatives: float = Field(10, ge=1)  # rows without an event that are fitted for each row with one
     jitter: float = Field(0, ge=0, le=2)  # noise on the measurements that trees are fitted to, in standard deviations
+    hidden: float = Field(0, ge=0, le=0.5)  # the share of measurements that are hidden from them at random
     # The share of validation rows that alert. None leaves it to the study's own rule, if it has one.
     alert_rate: float | None = Field(0.1, gt=0, lt=1)
     resamples: int = Field(1000, ge=20, le=100_000)
@@ -82,6 +83,7 @@ class Definition:
     settings: type[RiskSettings] = RiskSettings
     # Numeric or Boolean columns for any subset of the rows. Readers see their names: "variable" or "variable: detail".
     features: Callable[[Record, pl.DataFrame, Any], pl.DataFrame] | None = None
+    trended: tuple[str, ...] | None = None  # the only measurements that get trends; by default all do
     comparators: tuple[str, ...] = ()  # keys of clinical.scores.SCORES
     candidates: Mapping[str, Candidate] = field(default_factory=dict)  # beside the shared ones
     # More results from the tested rows (their columns, patient_id, label, risk and alert), given settings and seed.

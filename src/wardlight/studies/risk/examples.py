@@ -13,7 +13,7 @@ from wardlight.studies.study import Examples
 
 
 def examples(definition: Definition, record: Record, settings: RiskSettings, labelled: pl.DataFrame) -> Examples:
-    learn = cache(lambda: Vocabulary.learn(record, labelled.drop("label")))
+    learn = cache(lambda: Vocabulary.learn(record, labelled.drop("label"), definition.trended))
 
     def features(rows: pl.DataFrame) -> pl.DataFrame:
         build = partial(feature_table, definition, settings, learn())

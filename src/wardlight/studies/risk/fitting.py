@@ -11,8 +11,10 @@ from scipy.special import expit
 
 from wardlight.errors import InputError
 from wardlight.evaluation.splits import codes
-from wardlight.features.standard import Vocabulary, is_level, is_plain
+from wardlight.features.measured import AGE, COUNT
+from wardlight.features.standard import Vocabulary, is_plain, variable
 from wardlight.models.learner import Array, Learner, Precursors, Sample
+from wardlight.models.noise import Noise
 from wardlight.progress import step
 from wardlight.record import Record
 from wardlight.record.parts import in_parts, part_for
@@ -47,7 +49,7 @@ class Fitter:
         kept = min(1, float(negatives) / max(labelled.height - events, 1))
         rows = self._thin(labelled, kept)
         with step("Computing features"):
-            vocabulary = Vocabulary.learn(self.record, rows.drop("label"))
+            vocabulary = Vocabulary.learn(self.record, rows.drop("label"), self.definition.trended)
             views = {
                 name: c.view.learn(self.record, rows.drop("label")) for name, c in self.candidates.items() if c.view
             }
@@ -116,15 +118,16 @@ class Fitter:
         columns = [c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len()] or ["age"]
         leading = np.array([name in own or is_plain(name) for name in columns])
         x, patients, kept = as_array(features, columns), codes(both["patient_id"]), rows.height
-        plain = Sample(x[:kept], rows["label"].to_numpy(), patients[:kept], leading, self.seed)
-        shared = replace(plain, precursors=Precursors(x[kept:], part, patients[kept:])) if part.size else plain
-        if self.settings.jitter:
-            levels = np.array([is_level(name, vocabulary) for name in columns])
-            shared = replace(shared, jitter=self.settings.jitter * levels)
-        samples = dict.fromkeys(names, shared)
+
+        def sample_of(inputs: Any) -> Sample:
+            precursors = Precursors(inputs[kept:], part, patients[kept:]) if part.size else None
+            fitted = inputs[:kept] if part.size else inputs
+            return Sample(fitted, rows["label"].to_numpy(), patients[:kept], leading, self.seed, precursors)
+
+        samples = dict.fromkeys(names, replace(sample_of(x), noise=_noise(columns, vocabulary, self.settings)))
         for name in names:
             if view := self.candidates[name].view:
-                samples[name] = replace(plain, x=view.build(self.record, both.head(kept), views[name]))
+                samples[name] = sample_of(view.build(self.record, both, views[name]))
         return columns, samples
 
     def _members(self, selection: Selection, samples: dict[str, Sample]) -> tuple[dict[str, Learner], dict[str, float]]:
@@ -136,6 +139,16 @@ class Fitter:
             some = sample.x[:: max(sample.y.size // 2000, 1)]
             typical[name] = float(members[name].margin(some).mean())
         return members, typical
+
+
+def _noise(columns: list[str], vocabulary: Vocabulary, settings: RiskSettings) -> Noise | None:
+    if not (settings.jitter or settings.hidden):
+        return None
+    numbers = {name: number for number, name in enumerate(vocabulary.measurements)}
+    measurement = np.array([numbers.get(variable(name), -1) for name in columns])
+    is_age, is_count = (np.array([f": {detail}" in name for name in columns]) for detail in (AGE, COUNT))
+    jitter = settings.jitter * ((measurement >= 0) & ~is_age & ~is_count)
+    return Noise(measurement, jitter, np.where(is_count, 0, np.nan), settings.hidden)
 
 
 def alert_threshold(definition: Definition, settings: RiskSettings, validation: pl.DataFrame) -> float:

@@ -102,7 +102,10 @@ def _best_level(paths: list[Array], parts: list[NDArray[np.bool_]], sample: Samp
 
 
 def _blends(candidates: Mapping[str, Candidate], margins: Mapping[str, Array], sample: Sample) -> list[Blend]:
-    """Each candidate alone, then the mean of the best two, of the best three and so on. All are calibrated."""
+    """Each candidate alone, then the mean of the best two, of the best three and so on. All are calibrated.
+
+    In a mean the best member counts once or twice, whichever does better.
+    """
     rows = sample.y.size
 
     def calibrated(title: str, weights: dict[str, float]) -> Blend:
@@ -117,8 +120,13 @@ def _blends(candidates: Mapping[str, Candidate], margins: Mapping[str, Array], s
     ensembles = []
     for size in range(2, len(ranked) + 1):
         *others, last = (candidates[name].title for name in ranked[:size])
-        weights = {name: alone[name].weights[name] / size for name in ranked[:size]}
-        ensembles.append(calibrated(f"an ensemble of {', '.join(others)} and {last}", weights))
+        title, blends = f"an ensemble of {', '.join(others)} and {last}", []
+        for lead in (1, 2):
+            shares = dict.fromkeys(ranked[:size], 1 / (size + lead - 1)) | {ranked[0]: lead / (size + lead - 1)}
+            blends.append(
+                calibrated(title, {name: share * alone[name].weights[name] for name, share in shares.items()})
+            )
+        ensembles.append(min(blends, key=lambda blend: deviance(sample.y, blend.margin(margins, rows))))
     return [*alone.values(), *ensembles]
 
 

@@ -6,11 +6,12 @@ import polars as pl
 from pydantic import Field
 
 from wardlight.clinical.spells import FOREVER, icu_stays
-from wardlight.features.scores import bedside_scores
+from wardlight.features.courses import CourseInputs
 from wardlight.record import Record
-from wardlight.studies.risk.definition import Definition, Results, RiskSettings, Wording
+from wardlight.studies.risk.definition import Candidate, Definition, Results, RiskSettings, View, Wording
 from wardlight.studies.risk.engine import prospective
 from wardlight.studies.risk.supplied import supplied_label, supplied_times, unusable
+from wardlight.studies.sepsis.inputs import VITALS, features
 from wardlight.studies.sepsis.utility import best_threshold, gains, normalised_utility
 from wardlight.studies.study import Study
 
@@ -20,10 +21,11 @@ _HOUR = timedelta(hours=1)
 
 class Settings(RiskSettings, frozen=True):
     # Chosen on the Challenge's data; docs/studies/sepsis.md says how.
-    models: str = "trees"
+    models: str = "trees,hourly"
     folds: int = Field(3, ge=2, le=10)
     negatives: float = Field(5, ge=1)
-    jitter: float = Field(0.5, ge=0, le=2)
+    jitter: float = Field(0.3, ge=0, le=2)
+    hidden: float = Field(0.2, ge=0, le=0.5)
     alert_rate: float | None = Field(None, gt=0, lt=1)  # by default, whatever gives the most utility
 
     @property
@@ -40,13 +42,19 @@ def rows(record: Record, settings: RiskSettings) -> pl.DataFrame:
     return hours.explode("time").filter(pl.col("time") < pl.col("end").fill_null(FOREVER)).drop("start", "end")
 
 
-def features(record: Record, rows: pl.DataFrame, settings: RiskSettings) -> pl.DataFrame:
-    return bedside_scores(record, rows, ["sirs", "sofa", "news2"]).select(SIRS="sirs", SOFA="sofa", NEWS2="news2")
-
-
 def results(record: Record, scored: pl.DataFrame, settings: RiskSettings, seed: int) -> Results:
     return {"utility": normalised_utility(scored, settings.resamples, seed)}, {}
 
+
+HOURLY = Candidate(
+    "an hourly recurrent network",
+    "wardlight.models.hourly_network:HourlyNetwork",
+    View(
+        lambda record, rows: CourseInputs.learn(record, rows).model_dump(),
+        lambda record, rows, learned: CourseInputs(**learned).build(record, rows),
+        lambda learned: CourseInputs(**learned).features(),
+    ),
+)
 
 DEFINITION = Definition(
     wording=lambda settings: Wording(
@@ -57,7 +65,9 @@ DEFINITION = Definition(
     rows=rows,
     label=lambda record, rows, settings: supplied_label(record, rows, LABEL),
     settings=Settings,
-    features=features,
+    features=lambda record, rows, settings: features(record, rows),
+    trended=VITALS,
+    candidates={"hourly": HOURLY},
     comparators=("sirs", "qsofa", "sofa", "mews", "news2"),
     results=results,
     threshold=lambda validation, settings: best_threshold(validation["risk"], gains(validation) * validation["weight"]),
