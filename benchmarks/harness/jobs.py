@@ -18,12 +18,14 @@ def command(name, line, amounts=ADMISSIONS, unit="admissions", group="commands")
     return Job(name, group, unit, amounts, line, [COMMAND_LINE])
 
 
-def with_run(verb: str, study: str, to: str) -> Job:
-    return command(f"{verb}-{study}", lambda w, n: [verb, run(w, study), record(w, n), "--to", to])
-
-
-def train(study: str) -> Job:
-    return command(f"train-{study}", lambda w, n: ["train", study, record(w, n), "--to", "out"])
+def study_commands(study: str, group: str) -> list[Job]:
+    lines = {
+        "train": lambda w, n: ["train", study, record(w, n), "--to", "out"],
+        "score": lambda w, n: ["score", run(w, study), record(w, n), "--to", "out.parquet"],
+        "evaluate": lambda w, n: ["evaluate", run(w, study), record(w, n), "--to", "out"],
+        "explain": lambda w, n: ["explain", run(w, study), record(w, n), "--to", "out"],
+    }
+    return [command(f"{verb}-{study}", line, group=group) for verb, line in lines.items()]
 
 
 def ward(name: str, program: str) -> Job:
@@ -68,16 +70,11 @@ JOBS = [
     command("import", lambda w, n: ["import", source(w, n), "--to", "out"]),
     command("check", lambda w, n: ["check", record(w, n), "--to", "out.html"]),
     command("run", lambda w, n: ["run", source(w, n), "--to", "out"]),
-    train("bacteremia"),
-    train("cessation"),
-    *(
-        with_run(verb, study, to)
-        for verb, to in (("score", "out.parquet"), ("evaluate", "out"), ("explain", "out"))
-        for study in ("bacteremia", "cessation")
-    ),
+    *study_commands("bacteremia", "commands"),
     command("export", lambda w, n: ["export", record(w, n), "--to", "out"]),
     command("antibiogram", lambda w, n: ["antibiogram", record(w, n)]),
     command("antibiotic-use", lambda w, n: ["antibiotic-use", record(w, n)]),
+    *study_commands("cessation", "cessation"),
     ward("serve", "server.serve"),
     ward("rescore", "ward.rescore"),
     *map(plain, ("csv", "csv.gz", "european", "parquet")),
