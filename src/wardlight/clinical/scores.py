@@ -16,7 +16,6 @@ CREATININE_UMOL_PER_MG = 88.4
 class Score:
     title: str
     components: dict[str, pl.Expr]
-    positive_from: int | None  # the usual cut-off, where there is one
     worst: bool = False  # judged on the worst values of a period, not the latest
 
     @property
@@ -155,14 +154,14 @@ ATLAS = {
 }
 
 SCORES = {
-    "sirs": Score("SIRS", SIRS, 2),
-    "qsofa": Score("qSOFA", QSOFA, 2),
-    "sofa": Score("SOFA", SOFA, 2, worst=True),
-    "mews": Score("MEWS", MEWS, 5),
-    "news2": Score("NEWS2", NEWS2, 5),
-    "curb65": Score("CURB-65", CURB65, 3),
-    "piro": Score("VAP PIRO", PIRO, 2, worst=True),
-    "cpis": Score("Partial CPIS", PARTIAL_CPIS, None, worst=True),
-    "idsa": Score("IDSA severity", IDSA, 1, worst=True),
-    "atlas": Score("ATLAS", ATLAS, None, worst=True),
+    "sirs": Score("SIRS", SIRS),
+    "qsofa": Score("qSOFA", QSOFA),
+    "sofa": Score("SOFA", SOFA, worst=True),
+    "mews": Score("MEWS", MEWS),
+    "news2": Score("NEWS2", NEWS2),
+    "curb65": Score("CURB-65", CURB65),
+    "piro": Score("VAP PIRO", PIRO, worst=True),
+    "cpis": Score("Partial CPIS", PARTIAL_CPIS, worst=True),
+    "idsa": Score("IDSA severity", IDSA, worst=True),
+    "atlas": Score("ATLAS", ATLAS, worst=True),
 }
