@@ -84,7 +84,7 @@ def write_dataset(record: Record, folder: Path) -> None:
     size = max(1, FACTS_PER_SHARD * len(people) // max(sum(record.manifest.rows.values()), 1))
     parts = [
         (folder / "data" / str(split) / f"{number}.parquet", some)
-        for (split,), members in people.group_by("split", maintain_order=True)
+        for (split,), members in _as_stored(record, people).group_by("split", maintain_order=True)
         for number, some in enumerate(members.iter_slices(size))
     ]
     codes = pl.Series("code", dtype=TEXT)
@@ -110,6 +110,15 @@ def write_dataset(record: Record, folder: Path) -> None:
         KEY: About.model_validate(record.manifest.model_dump()).model_dump(mode="json"),
     }
     (folder / "metadata" / "dataset.json").write_text(json.dumps(about, indent=2), encoding="utf-8")
+
+
+def _as_stored(record: Record, people: pl.DataFrame) -> pl.DataFrame:
+    """In the order of their measurements on disk, so that a shard need not read the whole table."""
+    if not (locator := record.locator("measurements")):
+        return people
+    owners = record.table("admissions").select("admission_id", "patient_id").collect()
+    places = locator.blocks.join(owners, on="admission_id").group_by("patient_id").agg(pl.min("block"))
+    return people.join(places, on="patient_id", how="left").sort("block", "subject_id").drop("block")
 
 
 def _write(rows: pl.DataFrame, path: Path) -> None:
@@ -139,7 +148,10 @@ def _events(record: Record, people: pl.DataFrame) -> Iterator[pl.LazyFrame]:
     }
     for table, (closed_at, code) in _CLOSING.items():
         key = "culture_id" if "culture_id" in TABLES[table] else "admission_id"
-        facts = record.table(table).filter(pl.col(key).is_in(owners[key][key].implode()))
+        if key == "admission_id":
+            facts = record.of_admissions(table, owners[key][key])
+        else:
+            facts = record.table(table).filter(pl.col(key).is_in(owners[key][key].implode()))
         facts = facts.join(owners[key].lazy(), on=key, maintain_order="left")
         whole = [pl.lit(table).alias("table"), *(pl.col(name).alias(RENAMED.get(name, name)) for name in TABLES[table])]
         if table == "medications":
