@@ -1,5 +1,6 @@
 """Wardlight: tested infection models and stewardship estimates from a hospital's own records."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from wardlight.commands.suggest_mapping import suggest_mapping
     from wardlight.commands.table import table
     from wardlight.commands.train import train
+
+# Polars returns freed memory within half a second, and the next batch pays to fault it in again. This counts only
+# where Polars has not been imported yet.
+os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
 
 __all__ = [
     "InputError",
