@@ -1,5 +1,6 @@
 """Independent pieces of work, spread over this machine's cores or over a Ray cluster by the same code."""
 
+import logging
 import os
 import socket
 import threading
@@ -13,7 +14,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from operator import length_hint
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -62,7 +63,7 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
         return
     pool = ThreadPoolExecutor(WORKERS)
     try:
-        yield from _in_order(partial(pool.submit, work), items, WORKERS)
+        yield from _in_order(lambda item: pool.submit(work, item), items, WORKERS)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -82,7 +83,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if ray.is_initialized():
         raise InputError("This process is already connected to Ray. Call ray.shutdown() first.")
     try:
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(
             f"Cannot join the Ray cluster at {address}. Run this on one of its nodes, with its token. {error}"
@@ -150,7 +151,8 @@ def _on_ray(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
     """Ray runs a task again if its worker or its node is lost."""
     import ray
 
-    task, shared = ray.remote(max_retries=_RETRIES)(_call), ray.put(work)
+    task: Any = ray.remote(max_retries=_RETRIES)(_call)
+    shared = ray.put(work)
     cores = int(ray.cluster_resources().get("CPU", 1))
     try:
         yield from _in_order(lambda item: task.remote(shared, item).future(), items, cores)

@@ -77,8 +77,10 @@ def _part_streams(
         .collect(engine="streaming")
     )
     for (name,), values in facts.partition_by("name", as_dict=True).items():
-        values = values.sort("known_at", "time", "value")
-        yield Stream(str(name), positions, now, *(values[c].to_numpy() for c in ("known_at", "time", "value")))
+        known_at, time, value = (
+            column.to_numpy() for column in values.select("known_at", "time", "value").sort(pl.all())
+        )
+        yield Stream(str(name), positions, now, known_at, time, value)
 
 
 def latest(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
