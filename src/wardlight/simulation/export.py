@@ -61,7 +61,7 @@ def _at_export(name: str, facts: pl.DataFrame, moment: datetime) -> pl.DataFrame
 def _people(world: World) -> dict[str, pl.DataFrame]:
     people = world.admissions
     first = people.patient
-    born = np.datetime64(OPENING, "D") + people.date[first] - (people.age * 365.25).astype(int)
+    born = np.datetime64(OPENING, "D") + (people.date[first] - (people.age * 365.25).astype(int)).astype("m8[D]")
     every = dated(world, table(admission=np.arange(len(people)), start=people.start, end=people.end)).with_columns(
         patient_id=_ids("P", len(people)).gather(first),
         sex=_words(["M", "F"], people.female),
