@@ -30,12 +30,17 @@ FINDING = pl.Schema(
 )
 LINK = pl.Schema({"id": pl.String(), "parent": pl.String()})
 DEEPEST = 4
+NO_RESULT = "inconclusive"  # the `value` of a test whose answer cannot be read, so that it is not taken for no growth
 
 _TEST = r"(?i)cultur|(bacteria|organism|fungus|yeast) identified|^(tissue|organism|isolate)( \d+)?$|c\W*diff|difficile"
 _SCREEN = r"(?i)\b(mrsa|vre|cre|cpe|esbl|aureus)\b.*(screen|swab)|\br/o\b"
 NO_ISOLATE = rf"{NO_CULTURE}|\b(ag|ab|dna|rna|count|comments?|notes?|status|source)\b"
 _PANEL = r"(?i)susceptib|sensitivit|antibiogram"
-_DENIAL = r"(?i)\W*(neg|negative|absent|no growth|not? ([\w .]+ )?(detected|isolated|found|seen))\W*"
+_DENIAL = (
+    r"(?i)\W*(neg|negative|absent|no|false|no growth|undetect\w+|non.?reactive"
+    r"|(not?|none) ([\w .]+ )?(detected|isolated|found|seen)|not present)\W*"
+)
+_NO_VERDICT = r"(?i)\W*(indeterminate|equivocal|inconclusive|invalid|cancell?ed|pending|not (done|performed|tested))\W*"
 _LONGEST_NAME_WORDS = 10
 _INHERITED = ("specimen_id", "specimen", "admission_id", "time")
 
@@ -184,6 +189,8 @@ def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> 
 def _grown(reading: Reading, role: str, name: str, value: str | None, coded: bool | None) -> str | None:
     """What a finding says grew, in words that the import reads."""
     if role == "organism":
+        if value and re.fullmatch(_NO_VERDICT, value):
+            return value
         return None if value and re.fullmatch(_DENIAL, value) else name
     if value is None or coded or reading.names.is_mapped("organism", value):
         return value

@@ -68,9 +68,11 @@ def _with_icd(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _diagnoses(reading: Reading, resources: Resources, encounters: Encounters) -> Iterator[Batch]:
+    verdict = pl.col("verificationStatus")
     for rows, origin in resources.stream("Condition", _CONDITION):
         faults = {
-            "refuted or entered in error": has_code(pl.col("verificationStatus"), "refuted", "entered-in-error"),
+            "refuted or entered in error": has_code(verdict, "refuted", "entered-in-error"),
+            "only suspected": has_code(verdict, "unconfirmed", "provisional", "differential"),
             "no ICD code": pl.col("system").is_null(),
             "outside any admission": pl.col("admission_id").is_null(),
         }

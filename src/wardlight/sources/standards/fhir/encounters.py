@@ -24,6 +24,8 @@ from wardlight.sources.standards.reading import Reading
 
 INPATIENT = ("IMP", "ACUTE", "NONAC", "OBSENC", "SS")
 DEEPEST = 4
+# The end of such an encounter is a plan.
+_UNDER_WAY = pl.col("status").is_in(["arrived", "triaged", "in-progress", "onleave"])
 
 _ENCOUNTER = {
     "status": TEXT,
@@ -57,10 +59,10 @@ class Encounters:
             _ENCOUNTER,
             "status",
             "location",
-            patient_id=id_in(pl.col("subject")),
-            parent=id_in(pl.col("partOf")),
+            patient_id=id_in(pl.col("subject"), "Patient"),
+            parent=id_in(pl.col("partOf"), "Encounter"),
             start=instant("period.start"),
-            end=instant("period.end"),
+            end=pl.when(_UNDER_WAY).then(None).otherwise(instant("period.end")),
             inpatient=(field("class.code").is_in(INPATIENT) | marked.list.any()).fill_null(False),
             emergency=field("class.code") == "EMER",
             kind=pl.when(urgent).then(pl.lit("emergency")).when(planned).then(pl.lit("elective")),
@@ -71,7 +73,12 @@ class Encounters:
         rows = reading.drop("admissions", rows, {"planned, cancelled or entered in error": void})
         origin = resources.origin("Encounter")
         rows = reading.timed(reading.timed(rows, origin, "start", early=True), origin, "end")
-        rows = rows.with_columns(admission_id=pl.when("inpatient").then("id"))
+        # A newborn's encounter may be part of the mother's.
+        host = pl.col("parent").replace_strict(rows["id"], rows["patient_id"], default=None)
+        rows = rows.with_columns(
+            admission_id=pl.when("inpatient").then("id"),
+            parent=pl.when(host != pl.col("patient_id")).then(None).otherwise("parent"),
+        )
         for _ in range(DEEPEST):
             above = pl.col("parent").replace_strict(rows["id"], rows["admission_id"], default=None)
             rows = rows.with_columns(admission_id=pl.coalesce(above, "admission_id"))
@@ -88,7 +95,9 @@ class Encounters:
 
     def placed(self, rows: pl.DataFrame, encounter: str = "encounter") -> pl.DataFrame:
         """Resources with their patient_id, and the admission_id of their encounter if that is part of one."""
-        rows = rows.with_columns(patient_id=id_in(pl.col("subject")), visit=id_in(pl.col(encounter)))
+        rows = rows.with_columns(
+            patient_id=id_in(pl.col("subject"), "Patient"), visit=id_in(pl.col(encounter), "Encounter")
+        )
         return self.admitted.added_to(rows)
 
 
@@ -106,11 +115,12 @@ def stays(reading: Reading, resources: Resources, encounters: Encounters) -> pl.
     """Each location of an admission or its parts, and each part or emergency visit that names no location."""
     rows = encounters.every.filter(pl.col("admission_id").is_not_null() | pl.col("emergency"))
     rows = rows.filter((pl.col("location").list.len() > 0) | pl.col("id").ne_missing(pl.col("admission_id")))
+    still_there = field("location.status") == "active"
     rows = rows.explode("location", empty_as_null=True, keep_nulls=True)
     rows = rows.filter(~field("location.status").is_in(["planned", "reserved"]).fill_null(False)).with_columns(
-        place=id_in(field("location.location")),
+        place=id_in(field("location.location"), "Location"),
         arrived=instant("location.period.start"),
-        left=instant("location.period.end"),
+        left=pl.when(_UNDER_WAY, still_there).then(None).otherwise(instant("location.period.end")),
     )
     untimed = pl.col("arrived").is_null() & (pl.len().over("id") > 1)
     rows = reading.drop("stays", rows, {"one of several locations, with no period": untimed})
@@ -142,7 +152,7 @@ def _places(resources: Resources) -> pl.DataFrame:
         "Location",
         _LOCATION,
         "name",
-        parent=id_in(pl.col("partOf")),
+        parent=id_in(pl.col("partOf"), "Location"),
         unit=pl.when(~is_room).then("name"),
         bed=pl.when(is_room).then("name"),
         level=pl.when(typed("ICU", "PEDICU", "PEDNICU", "CCU"))

@@ -39,16 +39,24 @@ _EITHER = {
     "medicationReference": REFERENCE,
     "contained": pl.List(pl.Struct({"id": TEXT, "code": CONCEPT})),
 }
-_REPEAT = pl.Struct({"boundsPeriod": PERIOD, "frequency": pl.Float64, "period": pl.Float64, "periodUnit": TEXT})
+_REPEAT = pl.Struct(
+    {"boundsPeriod": PERIOD, "boundsDuration": QUANTITY, "periodUnit": TEXT}
+    | dict.fromkeys(["count", "frequency", "period"], pl.Float64())
+)
+_HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}
+_LONGEST_ORDER_HOURS = 10 * 365 * 24
 _DOSAGE: dict[str, pl.DataType] = {
     "route": CONCEPT,
     "asNeededBoolean": pl.Boolean(),
+    "asNeededCodeableConcept": CONCEPT,
     "timing": pl.Struct({"code": CONCEPT, "repeat": _REPEAT}),
     "doseAndRate": pl.List(pl.Struct({"doseQuantity": QUANTITY})),
 }
 _REQUEST = _EITHER | {
     "intent": TEXT,
     "doNotPerform": pl.Boolean,
+    "reportedBoolean": pl.Boolean,
+    "reportedReference": REFERENCE,
     "category": pl.List(CONCEPT),
     "encounter": REFERENCE,
     "authoredOn": TEXT,
@@ -82,7 +90,7 @@ def medications(reading: Reading, resources: Resources, encounters: Encounters) 
         reading.note("Most requests have no period in hospital, so medications are not recorded. Export doses too.")
     for rows, origin in resources.stream("MedicationAdministration", _ADMINISTRATION):
         rows = encounters.placed(rows, "context").with_columns(
-            drug=formulary.drugs(rows), order=id_in(pl.col("request"))
+            drug=formulary.drugs(rows), order=id_in(pl.col("request"), "MedicationRequest")
         )
         yield reading.medications(_doses(reading, orders.added_to(rows), origin), origin)
     reading.judge_drug_names("Add the Medication resources to the export")
@@ -103,7 +111,7 @@ class _Formulary:
                 item.field("value").filter(item.field("system").str.ends_with("name"))
             ),
             coded_parts=pl.col("ingredient").list.eval(encoded(item.field("itemCodeableConcept"))),
-            linked_parts=pl.col("ingredient").list.eval(id_in(item.field("itemReference"))),
+            linked_parts=pl.col("ingredient").list.eval(id_in(item.field("itemReference"), "Medication")),
         ).rows(named=True)
         self._by_id = {row["id"]: self._name(term(row["code"]), *row["names"] or []) for row in products}
         for row in products:
@@ -126,15 +134,15 @@ class _Formulary:
             unknown = [f"Medication/{product}"] if product else []
             return Term.of([*coded.codes, *unknown], [self._by_id.get(product), *listed, *coded.texts, display])
 
-        product = id_in(pl.col("medicationReference"))
+        own = field("medicationReference.reference").str.extract("^#(.+)")
         inner = pl.col("contained").list.eval(pl.element().struct.field("id"))
-        inside = rows.select(product=product, ids=inner, contained="contained").with_row_index()
+        inside = rows.select(product=own, ids=inner, contained="contained").with_row_index()
         inside = inside.filter(pl.col("ids").list.contains(pl.col("product"))).explode("ids", "contained")
         inside = inside.filter(pl.col("ids") == pl.col("product")).unique("index")
         contained = inside.select(encoded(field("contained.code"))).to_series()
         keys = rows.select(
             concept=encoded(pl.col("medicationCodeableConcept")),
-            product=product,
+            product=id_in(pl.col("medicationReference"), "Medication"),
             display=field("medicationReference.display"),
             contained=pl.row_index().replace_strict(inside["index"], contained, default=None, return_dtype=TEXT),
         )
@@ -148,13 +156,19 @@ def _amount(quantity: pl.Expr) -> pl.Expr:
 
 def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(dosage=field("dosageInstruction.0"), repeat=field("dosageInstruction.0.timing.repeat"))
-    unit = field("repeat.periodUnit").replace_strict({"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}, default=None)
+    unit = field("repeat.periodUnit").replace_strict(_HOURS, default=None)
     hours = (
         (field("repeat.period") * unit / field("repeat.frequency").fill_null(1)).round().cast(pl.Int32, strict=False)
     )
     stated = pl.coalesce(field(f"dosage.timing.code.{path}") for path in ("coding.0.code", "text"))
-    frequency = pl.coalesce(pl.format("q{}h", pl.when(hours > 0).then(hours)), stated)
-    as_needed = pl.when(field("dosage.asNeededBoolean")).then(pl.lit("prn"))
+    one_step = pl.col("dosageInstruction").list.len() == 1
+    once = pl.when(one_step, field("repeat.count") == 1).then(pl.lit("once"))
+    frequency = pl.coalesce(once, pl.format("q{}h", pl.when(hours > 0).then(hours)), stated)
+    has_reason = field("dosage.asNeededCodeableConcept").is_not_null()
+    as_needed = pl.when(field("dosage.asNeededBoolean") | has_reason).then(pl.lit("prn"))
+    length = field("repeat.boundsDuration.code").replace_strict(_HOURS, default=None)
+    length *= field("repeat.boundsDuration.value")
+    lasts = pl.when(one_step, length.is_between(0, _LONGEST_ORDER_HOURS)).then(length)
     return rows.with_columns(
         route=reading.named("route", rows.select(encoded(field("dosage.route"))), term),
         frequency=pl.concat_str(frequency, as_needed, separator=" ", ignore_nulls=True).replace("", None),
@@ -162,6 +176,7 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
         indication=pl.coalesce(field("reasonCode.0.text"), field("reasonCode.0.coding.0.display")),
         start=instant("repeat.boundsPeriod.start", "dispenseRequest.validityPeriod.start", "authoredOn"),
         end=instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end", "dispenseRequest.validityPeriod.end"),
+        lasts=pl.duration(minutes=(lasts * 60).round().cast(pl.Int64)),
     )
 
 
@@ -174,12 +189,16 @@ def _in_force(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame
         | pl.col("intent").is_in(["proposal", "plan", "option"])
         | pl.col("doNotPerform"),
         "a prescription for use at home": elsewhere.list.any(),
+        "from a medication list or the patient's word": pl.col("reportedBoolean")
+        | pl.col("reportedReference").is_not_null(),
         # Without an end it would run until discharge.
         "an order that is over, but has no end": pl.col("status").ne_missing("active")
         & pl.col("end").is_null()
+        & pl.col("lasts").is_null()
         & ~pl.col("given_once"),
     }
     rows = reading.timed(reading.drop("medications", rows, faults), origin, "start", "end")
+    rows = rows.with_columns(end=pl.coalesce(pl.col("start") + pl.col("lasts"), "end"))
     columns = ("admission_id", "patient_id", "drug", "route", "start", "end", "dose", "frequency", "indication")
     return rows.select(*columns, kind=pl.lit("order"))
 

@@ -1,6 +1,7 @@
 """Observations: numbers as measurements, and the rest as microbiology where that is what they are."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import polars as pl
 
@@ -22,7 +23,7 @@ from wardlight.sources.standards.fhir.resources import (
     instant,
     term,
 )
-from wardlight.sources.standards.microbiology import FINDING, LINK, NO_ISOLATE, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, LINK, NO_ISOLATE, NO_RESULT, findings, microbiology, roles
 from wardlight.sources.standards.reading import Reading
 
 _ANSWER: dict[str, pl.DataType] = {
@@ -31,6 +32,8 @@ _ANSWER: dict[str, pl.DataType] = {
     "valueInteger": pl.Float64(),
     "valueCodeableConcept": CONCEPT,
     "valueString": TEXT,
+    "valueBoolean": pl.Boolean(),
+    "dataAbsentReason": CONCEPT,
     "interpretation": pl.List(CONCEPT),
 }
 _OBSERVATION = _ANSWER | {
@@ -42,10 +45,13 @@ _OBSERVATION = _ANSWER | {
     "component": pl.List(pl.Struct(_ANSWER)),
 }
 _SPECIMEN = {"type": CONCEPT, "collection": pl.Struct({"collectedDateTime": TEXT, "collectedPeriod": PERIOD})}
-_REPORT = {"issued": TEXT, "result": pl.List(REFERENCE), "specimen": pl.List(REFERENCE)}
+_REPORT = {"status": TEXT, "issued": TEXT, "result": pl.List(REFERENCE), "specimen": pl.List(REFERENCE)}
 _STATUSES = {"registered": "pending", "preliminary": "pending", "cancelled": "cancelled"}
+# Interpretations, which may come as bare codes.
+_VERDICTS = {"DET": "detected", "ND": "not detected", "IND": "indeterminate", "A": "positive", "Abnormal": "positive"}
+_QUICKEST_CULTURE = timedelta(minutes=5)
 _ABOUT = ("id", "patient_id", "admission_id", "specimen_id", "specimen", "status", "time", "known_at")
-_ABOUT_KIND = ("vital", "laboratory")
+_ABOUT_KIND = ("vital", "laboratory", "unread")
 
 
 def observations(reading: Reading, resources: Resources, encounters: Encounters) -> Iterator[Batch]:
@@ -53,19 +59,25 @@ def observations(reading: Reading, resources: Resources, encounters: Encounters)
     found, links = [pl.DataFrame(schema=FINDING)], [pl.DataFrame(schema=LINK)]
     has_parts = pl.col("component").list.len() > 0
     for rows, origin in resources.stream("Observation", _OBSERVATION):
-        rows = reading.drop("measurements", rows, {"entered in error": pl.col("status") == "entered-in-error"})
-        rows = _described(reading, encounters.placed(rows), specimens, reports, origin)
+        rows = reports.added_to(rows)
+        withdrawn = (pl.col("status") == "entered-in-error") | pl.col("withdrawn")
+        rows = reading.drop("measurements", rows, {"entered in error": withdrawn})
+        rows = _described(reading, encounters.placed(rows), specimens, origin)
         parts = rows.filter(has_parts).select(*_ABOUT, *_ABOUT_KIND, "component").explode("component")
         parts = parts.unnest("component").with_columns(parent="id", id=pl.format("{} {}", "id", pl.row_index()))
         whole = rows.select(*_ABOUT, *_ABOUT_KIND, *_ANSWER, parent=pl.lit(None, TEXT), grouping=has_parts)
         answers = _answered(reading, pl.concat([whole, parts], how="diagonal"))
         cultured = answers.drop_nulls("role")
-        found.append(findings(cultured.with_columns(pl.col("status").replace_strict(_STATUSES, default="final"))))
+        # Some servers copy the time of collection into `issued`.
+        issued = pl.when(pl.col("known_at") <= pl.col("time") + _QUICKEST_CULTURE).then(None).otherwise("known_at")
+        status = pl.col("status").replace_strict(_STATUSES, default="final")
+        found.append(findings(cultured.with_columns(status, known_at=issued)))
         links += [cultured.select("id", "parent"), *_links(rows.join(cultured, on="id", how="semi"))]
         others = answers.filter(
             pl.col("role").is_null(), ~pl.col("grouping").fill_null(False) | pl.col("number").is_not_null()
         )
-        if len(others := reading.drop("measurements", others, {"value is not a number": pl.col("number").is_null()})):
+        faults = {"cancelled": pl.col("status") == "cancelled", "value is not a number": pl.col("number").is_null()}
+        if len(others := reading.drop("measurements", others, faults)):
             yield _measurements(reading, others, origin)
     if "Observation" in resources.files:
         yield from microbiology(reading, pl.concat(found), pl.concat(links).drop_nulls(), "the Observation files")
@@ -78,21 +90,25 @@ def _specimens(reading: Reading, resources: Resources) -> pl.DataFrame:
 
 
 def _reports(resources: Resources) -> pl.DataFrame:
-    """For each observation in a report, the report's time, and its specimen if it has just one."""
-    sole = pl.when(pl.col("specimen").list.len() == 1).then(id_in(field("specimen.0")))
-    results = pl.col("result").list.eval(id_in(pl.element()))
-    rows = resources.whole("DiagnosticReport", _REPORT, reported="issued", sole=sole, result=results)
+    """For each observation in a report, the time of the last that stands, and its specimen if it has just one."""
+    sole = pl.when(pl.col("specimen").list.len() == 1).then(id_in(field("specimen.0"), "Specimen"))
+    results = pl.col("result").list.eval(id_in(pl.element(), "Observation"))
+    withdrawn = pl.col("status").eq_missing("entered-in-error")
+    rows = resources.whole(
+        "DiagnosticReport", _REPORT, reported="issued", withdrawn=withdrawn, sole=sole, result=results
+    )
+    rows = rows.sort(~pl.col("withdrawn"), "reported", maintain_order=True)
     return rows.drop("id").explode("result").rename({"result": "id"})
 
 
-def _described(reading: Reading, rows: pl.DataFrame, specimens: Index, reports: Index, origin: str) -> pl.DataFrame:
-    rows = reports.added_to(rows)
-    rows = rows.with_columns(specimen_id=pl.coalesce(id_in(pl.col("specimen")), "sole"))
+def _described(reading: Reading, rows: pl.DataFrame, specimens: Index, origin: str) -> pl.DataFrame:
+    rows = rows.with_columns(specimen_id=pl.coalesce(id_in(pl.col("specimen"), "Specimen"), "sole"))
     rows = specimens.added_to(rows).with_columns(
         specimen=pl.coalesce("sampled", field("specimen.display")),
         # A urine output, like any total, exists only at the end of its period.
         time=instant("effectiveDateTime", "effectiveInstant", "effectivePeriod.end", "effectivePeriod.start", "drawn"),
         known_at=instant("issued", "reported"),
+        unread=pl.col("hasMember").list.eval(pl.element().struct.field("reference").str.starts_with("#")).list.any(),
         laboratory=pl.col("category").list.eval(has_code(pl.element(), "laboratory")).list.any(),
         vital=pl.col("category").list.eval(has_code(pl.element(), "vital-signs")).list.any(),
     )
@@ -118,19 +134,25 @@ def _answered(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     judged = reading.named("result", rows.select("judged"), term)
     graded = judged.set(each(judged, VOCABULARIES["result"]).is_null(), None)
     answers = chosen.fill_null(rows["valueString"])
+    answers = answers.fill_null(rows["valueBoolean"].cast(TEXT).replace({"true": "positive", "false": "negative"}))
     role = roles(reading, names, graded.fill_null(answers))
     # An organism that no vocabulary knows must not read as no growth.
     bare = pl.col("number").is_null() & ~pl.col("name").str.contains(NO_ISOLATE)
     bare &= pl.lit(answers).str.contains("(?i)^(positive|detected|present)$|susceptib").fill_null(True)
     rows = rows.with_columns(name=names, role=role, coded=chosen.is_not_null())
     rows = rows.with_columns(pl.col("role").fill_null(pl.when(bare, "laboratory").then(pl.lit("unknown"))))
-    return rows.with_columns(
-        value=pl.when(role="susceptibility").then(graded.fill_null(answers)).otherwise(answers.fill_null(judged))
-    )
+    # A test without an answer would read as no growth.
+    withheld = pl.col("dataAbsentReason").is_not_null() | pl.col("number").is_not_null() | pl.col("unread")
+    if not reading.is_mimic:  # its null flavours mask only the comment on a culture that grew nothing
+        withheld |= pl.col("chosen").is_not_null()
+    unsettled = pl.col("status").is_in(list(_STATUSES)).fill_null(False)
+    silent = pl.when(withheld | (pl.col("status") == "unknown"), ~unsettled, role="test").then(pl.lit(NO_RESULT))
+    said = pl.coalesce(pl.lit(answers.fill_null(judged.replace(_VERDICTS))), silent)
+    return rows.with_columns(value=pl.when(role="susceptibility").then(graded.fill_null(answers)).otherwise(said))
 
 
 def _links(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    ids = id_in(pl.element())
+    ids = id_in(pl.element(), "Observation")
     return [
         rows.select("id", parent=pl.col("derivedFrom").list.eval(ids)).explode("parent"),
         rows.select(id=pl.col("hasMember").list.eval(ids), parent="id").explode("id"),

@@ -122,9 +122,12 @@ def field(path: str) -> pl.Expr:
     return value
 
 
-def id_in(reference: pl.Expr) -> pl.Expr:
-    """The id that a relative, absolute or versioned reference leads to."""
-    return reference.struct.field("reference").str.extract(r"([^/:#]+)(?:/_history/[^/]*)?$")
+def id_in(reference: pl.Expr, kind: str) -> pl.Expr:
+    """The id that a relative, absolute or versioned reference leads to, if that is a resource of this type.
+
+    An id is unique only within its type, and a contained resource's ("#1") only within its container.
+    """
+    return reference.struct.field("reference").str.extract(rf"(?:^|^urn:\w+:|\b{kind}/)([^/:#]+)(?:/_history/[^/]*)?$")
 
 
 def instant(*paths: str) -> pl.Expr:

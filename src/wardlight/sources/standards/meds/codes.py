@@ -19,7 +19,7 @@ _EVENTS = {
     "sex": r"(GENDER|SEX)/",
     "admission": r"(HOSPITAL_)?ADMISSION\b|VISIT/(IP|ERIP)$",
     "discharge": r"(HOSPITAL_)?DISCHARGE\b",
-    "icu_in": r"ICU_ADMISSION\b",
+    "icu_in": r"ICU_ADMISSION\b|VISIT/OMOP4822460$",
     "icu_out": r"ICU_DISCHARGE\b",
     "transfer": r"TRANSFER_TO\b|CARE_SITE/",
     "order_start": r"MEDICATION//START//",

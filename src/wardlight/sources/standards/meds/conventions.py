@@ -13,9 +13,9 @@ from wardlight.sources.plain.wide import split_pressures
 from wardlight.sources.source import Batch
 from wardlight.sources.standards.meds.codes import Codes
 from wardlight.sources.standards.meds.shards import events
-from wardlight.sources.standards.microbiology import FINDING, LINK, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, LINK, NO_RESULT, findings, microbiology, roles
 from wardlight.sources.standards.reading import Reading, within
-from wardlight.sources.standards.terms import icd_revision, is_ventilation
+from wardlight.sources.standards.terms import Term, icd_revision, is_ventilation
 
 _VISIT_IDS = ("hadm_id", "visit_id", "admission_id", "encounter_id")
 _ORDER_IDS = ("poe_id", "order_id")
@@ -54,8 +54,9 @@ def read(reading: Reading) -> Iterator[Batch]:
         yield from _coded(reading, rows, admissions, origin)
         results = rows.filter(event="result")
         names = dataset.named("test", results)
-        results = results.with_columns(name=names, role=roles(reading, names, results["text_value"]))
-        found.append(findings(results.drop_nulls("role").with_columns(value="text_value")))
+        results = results.with_columns(_answers(reading, results), name=names)
+        results = results.with_columns(role=roles(reading, names, results["value"]))
+        found.append(findings(results.drop_nulls("role")))
         if len(results := results.filter(pl.col("role").is_null())):
             yield (batch := _measurements(dataset, results, origin))
             coma_scores.append(batch.rows.filter(pl.col("name").is_in(GCS_PARTS), pl.col("admission_id").is_not_null()))
@@ -221,6 +222,19 @@ def _in_admission_then(rows: pl.DataFrame, admissions: pl.DataFrame) -> pl.DataF
     return rows.with_columns(admission_id=pl.coalesce("admission_id", during))
 
 
+def _answers(reading: Reading, rows: pl.DataFrame) -> list[pl.Expr]:
+    """Each result's `value`, and whether it is `coded`.
+
+    The converter from OMOP writes a coded answer as its concept's id or, losing it, as the test's source code.
+    """
+    text = pl.col("text_value")
+    concept = text.str.extract(r"^OMOP_CONCEPT_ID/(\d+)$")
+    named = reading.named("organism", rows.select(concept), lambda key: Term.of([key and f"OMOP/{key}"], []))
+    lost = text.str.starts_with("SOURCE_CODE/").fill_null(pl.col("numeric_value").is_not_null())
+    value = pl.when(lost).then(pl.lit(NO_RESULT)).otherwise(pl.coalesce(pl.lit(named), text))
+    return [value.alias("value"), concept.is_not_null().alias("coded")]
+
+
 def _measurements(dataset: _Dataset, rows: pl.DataFrame, origin: str) -> Batch:
     # By way of text, the 32 bits of 37.2 do not become 37.20000076.
     written = pl.when(pl.col("text_value").str.contains(r"^[<>= ]*[\d.]+(/\d+)?$")).then("text_value")
@@ -229,7 +243,7 @@ def _measurements(dataset: _Dataset, rows: pl.DataFrame, origin: str) -> Batch:
         "time",
         name=dataset.named("measurement", rows),
         value=pl.coalesce(pl.col("numeric_value").cast(TEXT), written),
-        unit=pl.coalesce("unit", "detail"),
+        unit=pl.coalesce(pl.col("unit").str.strip_prefix("UCUM/"), "detail"),
         known_at=pl.lit(None, TIME),
     )
     return dataset.reading.measurements(split_pressures(rows), origin)

@@ -17,6 +17,7 @@ from wardlight.sources.standards.terms import icd_revision, is_ventilation
 # Types of drug exposure, old and new.
 _ADMINISTERED = ("32818", "38000179", "38000180", "43542358")
 _LISTED_OR_REPORTED = ("32830", "32865", "38000178", "44787730")
+_SUSPECTED = ("32892", "32899")  # statuses of a condition: to be diagnosed by a procedure, and preliminary
 _OWNERS = {"visit_occurrence_id": "admission_id", "person_id": "patient_id"}
 
 
@@ -93,13 +94,21 @@ def _with_icd(rows: pl.DataFrame, concepts: Concepts, table: str, stem: str) -> 
 
 def _diagnoses(reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame) -> Iterator[Batch]:
     needed = [*_OWNERS, "condition_source_value"]
-    for rows in tables.stream("condition_occurrence", needed, ["condition_source_concept_id"]):
+    optional = [f"condition_{name}" for name in ("source_concept_id", "status_concept_id", "start_date")]
+    for rows in tables.stream("condition_occurrence", needed, optional):
+        origin = tables.origin("condition_occurrence")
         rows = _with_icd(within(rows.rename(_OWNERS), admissions), concepts, "diagnoses", "condition")
-        faults = {"outside any admission": pl.col("admission_id").is_null(), "no ICD code": pl.col("system").is_null()}
-        # A code that maps to two concepts has two rows.
-        rows = reading.drop("diagnoses", rows, faults).select("admission_id", "system", "code")
-        if len(rows):
-            yield Batch("diagnoses", rows.unique(maintain_order=True), tables.origin("condition_occurrence"))
+        faults = {
+            "outside any admission": pl.col("admission_id").is_null(),
+            "no ICD code": pl.col("system").is_null(),
+            "only suspected": pl.col("condition_status_concept_id").is_in(_SUSPECTED),
+        }
+        rows = reading.timed(reading.drop("diagnoses", rows, faults), origin, "condition_start_date", days=True)
+        dated = pl.col("condition_start_date")
+        late = pl.when(dated.dt.date() > pl.col("discharged").dt.date()).then(dated)
+        if len(rows := rows.select("admission_id", "system", "code", known_at=late)):
+            # A code that maps to two concepts has two rows.
+            yield Batch("diagnoses", rows.unique(maintain_order=True), origin)
 
 
 def _procedures(reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from wardlight.sources.database import end_of_day
 from wardlight.sources.source import Batch
-from wardlight.sources.standards.microbiology import FINDING, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, NO_RESULT, findings, microbiology, roles
 from wardlight.sources.standards.omop.concepts import Concepts
 from wardlight.sources.standards.omop.visits import timed
 from wardlight.sources.standards.reading import Reading, within
@@ -49,13 +49,18 @@ def results(reading: Reading, tables: Tables, concepts: Concepts, admissions: pl
 
 
 def _answered(reading: Reading, rows: pl.DataFrame, concepts: Concepts, what: list[str]) -> pl.DataFrame:
+    written, counted = pl.coalesce("value_as_string", "value_source_value"), pl.col("value_as_number").is_not_null()
     rows = rows.with_columns(
-        written=pl.when(pl.col("value_as_number").is_null()).then(pl.coalesce("value_as_string", "value_source_value")),
+        # Beside a colony count or an MIC, the words are the answer.
+        written=pl.when(~counted | written.str.contains(r"^\p{L}")).then(written),
         coded=pl.col("value_as_concept_id").fill_null("0") != "0",
     )
     names = reading.named("test", rows.select(what), concepts.term)
     values = reading.named("organism", rows.select("value_as_concept_id", "written"), concepts.term)
-    return rows.with_columns(name=names, value=values, role=roles(reading, names, values))
+    rows = rows.with_columns(name=names, value=values, role=roles(reading, names, values))
+    # Concept 0 stands for an answer that was not mapped.
+    unread = pl.when(counted | (pl.col("value_as_concept_id") == "0"), role="test").then(pl.lit(NO_RESULT))
+    return rows.with_columns(pl.col("value").fill_null(unread))
 
 
 def _measurements(reading: Reading, rows: pl.DataFrame, concepts: Concepts, what: list[str], origin: str) -> Batch:

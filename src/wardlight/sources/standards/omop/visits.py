@@ -11,6 +11,7 @@ ICU = ("32037", "581379", "581382", "4148981")
 INPATIENT = ("9201", "262", "8717", "581385", *ICU)  # 262 began in the emergency room; 581385 is observation
 EMERGENCY = ("9203", "8870", "581381")
 DAY_SURGERY = "8883"
+STILL_PATIENT = "32220"  # the type of a visit or a detail whose end is only the date of the export
 
 
 def timed(reading: Reading, rows: pl.DataFrame, origin: str, *, early: bool = False, **stems: str) -> pl.DataFrame:
@@ -33,7 +34,9 @@ def patients(reading: Reading, tables: Tables) -> pl.DataFrame:
     born = pl.concat_str("year_of_birth", month.fill_null("7").str.zfill(2), day.str.zfill(2), separator="-")
     sex = pl.col("gender_concept_id").replace_strict({"8507": "male", "8532": "female"}, default=None)
     deaths = tables.whole("death", ["person_id", "death_date"], ["death_datetime"])
-    deaths = timed(reading, deaths, "the death table", time="death").group_by("person_id").agg(pl.col("time").min())
+    deaths = timed(reading, deaths, "the death table", time="death")
+    # Many sites write midnight for a time that is not known.
+    deaths = reading.timed(deaths, "the death table", "time", days=True).group_by("person_id").agg(pl.col("time").min())
     return rows.join(deaths, on="person_id", how="left", maintain_order="left").select(
         patient_id="person_id", sex=pl.coalesce(sex, "gender_source_value"), birth_date=born, death_time="time"
     )
@@ -49,7 +52,8 @@ def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.Dat
     rows = timed(reading, timed(reading, rows, origin, start="visit_start", early=True), origin, end="visit_end")
     details = _details(reading, tables, concepts)
     concept = pl.col("visit_concept_id")
-    still_in = pl.col("visit_type_concept_id") == "32220"  # its end is then the date of the export
+    unfinished = details.filter("unfinished")["admission_id"].implode()
+    still_in = (pl.col("visit_type_concept_id") == STILL_PATIENT) | pl.col("visit_occurrence_id").is_in(unfinished)
     rows = rows.select(
         concept,
         "start",
@@ -75,12 +79,14 @@ def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.Dat
     emergencies = rows.filter(concept.is_in(EMERGENCY), ~admitted)
     emergencies = emergencies.select("patient_id", "start", "end", level=pl.lit("emergency"))
     intensive = rows.filter(concept.is_in(ICU)).select("admission_id", "start", "end", level=pl.lit("icu"))
-    return admissions, pl.concat([details.drop("sited", "discharged"), emergencies, intensive], how="diagonal")
+    return admissions, pl.concat(
+        [details.drop("sited", "unfinished", "discharged"), emergencies, intensive], how="diagonal"
+    )
 
 
 def _details(reading: Reading, tables: Tables, concepts: Concepts) -> pl.DataFrame:
     needed = ["visit_occurrence_id", "person_id", "visit_detail_concept_id", "visit_detail_start_date"]
-    optional = [f"visit_detail_{name}" for name in ("start_datetime", "end_date", "end_datetime")]
+    optional = [f"visit_detail_{name}" for name in ("start_datetime", "end_date", "end_datetime", "type_concept_id")]
     rows = tables.whole("visit_detail", needed, [*optional, "care_site_id"])
     rows = timed(reading, rows, "the visit_detail table", start="visit_detail_start", end="visit_detail_end")
     sites = tables.whole("care_site", ["care_site_id"], ["care_site_name", "place_of_service_concept_id"])
@@ -96,6 +102,7 @@ def _details(reading: Reading, tables: Tables, concepts: Concepts) -> pl.DataFra
         admission_id="visit_occurrence_id",
         patient_id="person_id",
         unit=pl.coalesce("care_site_name", "wording"),
+        unfinished=pl.col("visit_detail_type_concept_id") == STILL_PATIENT,
         sited=pl.col("care_site_name").is_not_null(),
         level=pl.when(among(ICU) | (each(rows["wording"], VOCABULARIES["level"]) == "icu"))
         .then(pl.lit("icu"))
