@@ -24,6 +24,8 @@ _MANY = 20
 # Times that come later, if at all. Some systems fill them until then with a day zero: 1900-01-01 or 1970-01-01.
 _LATER = ("known_at", "end", "death_time")
 _DAY_ZERO = datetime(1970, 1, 1)
+_WHOLE_DAY = timedelta(hours=23, minutes=59, seconds=59)
+_CLOCK = r":|\d[ T]\d\d[.h]?\d\d|\d{12}"
 _ANSWERS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
@@ -75,7 +77,12 @@ class CellReader:
                 columns.append(times.cast(schema[cells.name]))
                 unreadable |= failed
         self._rows_before[table, origin] += len(rows)
-        return self._ledger.drop(table, rows.with_columns(columns), {"unreadable time": pl.lit(unreadable)})
+        typed = rows.with_columns(columns)
+        if table == "measurements" and "time" in rows and _dates_only(rows["time"], typed["time"]):
+            self._ledger.note(f"time in {origin} has no clock time, so its values are known at the end of that day.")
+            stated = ["known_at"] if "known_at" in rows else []
+            typed = typed.with_columns(known_at=pl.coalesce(*stated, pl.col("time") + _WHOLE_DAY))
+        return self._ledger.drop(table, typed, {"unreadable time": pl.lit(unreadable)})
 
     def _times(self, table: str, cells: pl.Series, origin: str) -> tuple[pl.Series, pl.Series]:
         times = self.times.read(cells, origin)
@@ -94,7 +101,11 @@ class CellReader:
             times = times.set(unset, None)
         if cells.name in _LATER and _dates_only(cells, times):
             self._ledger.note(f"{cells.name} in {origin} has no clock time, so it was taken as the end of that day.")
-            times += timedelta(hours=23, minutes=59, seconds=59)
+            times += _WHOLE_DAY
+        elif cells.name == "known_at" and cells.dtype == TEXT:  # a bare date among times
+            midnights = (times == times.dt.truncate("1d")).arg_true()
+            bare = midnights.filter(~cells[midnights].str.contains(_CLOCK))
+            times = times.scatter(bare, times[bare] + _WHOLE_DAY) if len(bare) else times
         if (beyond := ~times.is_between(EARLIEST, NEVER)).any():
             times = times.set(beyond, None)
         return times.alias(cells.name), failed
@@ -115,4 +126,4 @@ def _dates_only(cells: pl.Series, times: pl.Series) -> bool:
     # A spreadsheet or a database stores a bare date as midnight. Results that all come then are such dates.
     if times.name == "known_at" and times.count() >= _MANY:
         return True
-    return not cells.filter(times.is_not_null()).cast(TEXT).str.contains(r":|\d[ T]\d\d\.?\d\d|\d{12}").any()
+    return not cells.filter(times.is_not_null()).cast(TEXT).str.contains(_CLOCK).any()

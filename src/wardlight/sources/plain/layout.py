@@ -10,6 +10,7 @@ from wardlight.errors import InputError
 from wardlight.record import TABLES
 from wardlight.record.tables import REQUIRED
 from wardlight.sources.mapping import TableMapping
+from wardlight.sources.plain import whonet
 from wardlight.sources.plain.sheet import Sheet, header_likeness, key
 from wardlight.sources.source import Export
 
@@ -30,7 +31,6 @@ NEEDED = {
 # What a wide table has a column for each of, in place of these.
 STACKED = {"measurements": ("name", "value", "unit"), "susceptibilities": ("drug", "result")}
 BY_PATIENT = ("measurements", "cultures")
-_WHONET = {"culture_id": "spec_num", "time": "spec_date", "specimen": "spec_type"}
 
 
 def our_columns(table: str) -> list[str]:
@@ -64,10 +64,12 @@ class Layout:
 
     def select(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Our columns of a batch of the sheet's rows."""
-        return pl.DataFrame(
+        selected = pl.DataFrame(
             [_joined([rows[name] for name in theirs]).alias(ours) for ours, theirs in self.columns.items()]
             + [pl.repeat(value, len(rows), eager=True).alias(ours) for ours, value in self.constants.items()]
         )
+        is_whonet = {*map(key, whonet.COLUMNS.values())} <= {*map(key, self.sheet.columns)}
+        return whonet.spelled_out(selected) if is_whonet else selected
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
@@ -94,7 +96,7 @@ def lay_out(table: str, sheet: Sheet, part: TableMapping) -> Layout:
                 raise InputError(f"{sheet.origin} has no column {absent[0]!r}. Correct its name in the mapping file.")
             columns[ours] = [find(name)[0] for name in part.columns[ours]]
         elif ours not in part.constants and key(ours) not in taken:
-            columns[ours] = find(ours) or (find(_WHONET[ours]) if ours in _WHONET else [])
+            columns[ours] = find(ours) or (find(whonet.COLUMNS[ours]) if ours in whonet.COLUMNS else [])
     return Layout(table, sheet, {ours: theirs for ours, theirs in columns.items() if theirs}, part.constants)
 
 

@@ -38,7 +38,8 @@ def stack_measurements(keys: pl.DataFrame, rows: pl.DataFrame, columns: list[str
     for column, unit_column in measurement_columns(columns).items():
         name, unit = labelled.groups() if (labelled := _WITH_UNIT.fullmatch(column)) else (column, None)
         values = rows[column] if rows[column].dtype.is_numeric() else text(rows[column])
-        units = rows[unit_column] if unit_column else pl.col("unit") if "unit" in keys else pl.lit(unit, pl.String)
+        stated = pl.col("unit") if "unit" in keys and not unit else pl.lit(unit, pl.String)
+        units = rows[unit_column] if unit_column else stated
         yield keys.with_columns(name=pl.lit(name), value=values, unit=units).drop_nulls("value")
 
 
