@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
@@ -61,11 +61,19 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
     if is_worker():
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(WORKERS)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(WORKERS, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
     try:
         yield from _in_order(lambda item: pool.submit(work, item), items, WORKERS)
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """For long pieces to call as they go: an interruption reaches only the main thread."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import wardlight
+from wardlight.commands.resuming import resumable
 from wardlight.outputs import locked
 
 KILLED_AT_A_STUDY = """
@@ -37,7 +39,7 @@ def written(folder):
 def test_a_killed_run_goes_on_from_its_finished_steps(source, tmp_path):
     out = tmp_path / "out"
     assert subprocess.run([sys.executable, "-c", KILLED_AT_A_STUDY, source, out]).returncode == -9
-    assert sorted(path.name for path in out.glob("[!.]*")) == ["bacteremia", "record", "unfinished.json"]
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["bacteremia", "record"]
     finished = {name: time for name, time in written(out).items() if name.startswith(("record/", "bacteremia/"))}
 
     with pytest.raises(wardlight.InputError, match="its seed has changed"):
@@ -47,10 +49,13 @@ def test_a_killed_run_goes_on_from_its_finished_steps(source, tmp_path):
     with pytest.raises(wardlight.InputError, match="its source has changed"):
         wardlight.run(source, out)
     os.utime(source / "patients.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (source / "nohup.out").touch()
     with locked(out), pytest.raises(wardlight.InputError, match="Another command is writing"):
         wardlight.run(source, out)
 
-    resumed, unbroken = wardlight.run(source, out), wardlight.run(source, tmp_path / "unbroken")
+    resumed = wardlight.run(source, out)
+    (source / "nohup.out").unlink()
+    unbroken = wardlight.run(source, tmp_path / "unbroken")
     assert finished.items() <= written(out).items()
     assert written(out).keys() == written(tmp_path / "unbroken").keys()
     assert {"bacteremia", "cdiff"} <= resumed.runs.keys()
@@ -64,3 +69,19 @@ def test_a_run_that_finishes_no_step_leaves_nothing(tmp_path):
     with pytest.raises(wardlight.InputError):
         wardlight.run(tmp_path / "source", tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["source"]
+
+
+def test_a_change_behind_a_linked_folder_is_noticed(tmp_path, monkeypatch):
+    for name in ("source", "elsewhere", "out"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "source" / "hosp").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "loop").symlink_to(tmp_path / "source")
+    (tmp_path / "elsewhere" / "patients.csv").write_text("a")
+    monkeypatch.chdir(tmp_path / "out")
+    here, inputs = Path(), {"source": tmp_path / "source"}
+    with pytest.raises(KeyboardInterrupt), resumable(here, inputs, 0):
+        (here / "record").mkdir()
+        raise KeyboardInterrupt
+    (tmp_path / "elsewhere" / "patients.csv").write_text("ab")
+    with pytest.raises(wardlight.InputError, match="its source has changed"), resumable(here, inputs, 0):
+        pass

@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from wardlight.errors import InputError
-from wardlight.outputs import locked, new_folder
+from wardlight.outputs import locked, new_file
 from wardlight.studies.runs import library_versions
 
-_UNFINISHED = "unfinished.json"
+_UNFINISHED = ".unfinished.json"
+_LOGS = (".log", ".out", ".err")  # a shell may be writing one beside the source's files
 
 
 @contextmanager
@@ -22,37 +24,53 @@ def resumable(folder: Path, inputs: dict[str, Path | str | None], seed: int) -> 
     """
     plan = {name: _stamp(given, folder) for name, given in inputs.items()} | {"seed": str(seed)} | library_versions()
     marker = folder / _UNFINISHED
-    if not marker.is_file():
-        with new_folder(folder) as draft:
-            (draft / _UNFINISHED).write_text(json.dumps(plan, indent=2), encoding="utf-8")
     with locked(folder):
-        earlier = json.loads(marker.read_bytes())
-        if changed := [name for name in plan if earlier.get(name) != plan[name]]:
-            if _has_steps(folder):
-                raise InputError(
-                    f"{folder} holds an unfinished run, but its {changed[0]} has changed since. "
-                    "Choose another folder, or remove it first."
-                )
-            marker.write_text(json.dumps(plan, indent=2), encoding="utf-8")
+        is_new = not folder.exists()
+        if is_new or (folder.is_dir() and not _has_steps(folder)):
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o700)
+            with new_file(marker) as draft:
+                draft.write_text(json.dumps(plan, indent=2), encoding="utf-8")
+        elif not marker.is_file():
+            raise InputError(f"{folder} already exists. Choose another folder, or remove it first.")
+        elif changed := [name for name in plan if json.loads(marker.read_bytes()).get(name) != plan[name]]:
+            raise InputError(
+                f"{folder} holds an unfinished run, but its {changed[0]} has changed since. "
+                "Choose another folder, or remove it first."
+            )
         try:
             yield
         except BaseException:
             if not _has_steps(folder):
-                shutil.rmtree(folder.resolve())
+                shutil.rmtree(folder) if is_new else marker.unlink()
             raise
         marker.unlink()
 
 
 def _has_steps(folder: Path) -> bool:
+    """Whether it holds anything but the marker and what a killed step left."""
     return any(path.name != _UNFINISHED and ".wardlight." not in path.name for path in folder.iterdir())
 
 
 def _stamp(given: Path | str | None, output: Path) -> str:
-    """A digest of the names, sizes and times of the files there. A database is known by its URL alone."""
+    """A digest of the paths, sizes and times of the files there. A database is known by its URL alone."""
     if given is None or "://" in str(given):
-        # Without the password, which a digest would let someone guess at.
-        return hashlib.sha256(str(given).rpartition("@")[2].encode()).hexdigest()
-    root, output = Path(given).resolve(), output.resolve()
-    files = [path for path in sorted([root, *root.rglob("*")]) if path.is_file() and not path.name.startswith(".")]
-    stats = {path.relative_to(root): path.stat() for path in files if not path.is_relative_to(output)}
-    return hashlib.sha256(repr([(str(n), s.st_size, s.st_mtime_ns) for n, s in stats.items()]).encode()).hexdigest()
+        known = [str(given).rpartition("@")[2]]  # without the password, which a digest would let someone guess at
+    else:
+        stats = {path: path.stat() for path in _files(Path(given).resolve(), output)}
+        known = sorted(f"{path} {stat.st_size} {stat.st_mtime_ns}" for path, stat in stats.items())
+    return hashlib.sha256(repr(known).encode()).hexdigest()
+
+
+def _files(root: Path, output: Path) -> Iterator[Path]:
+    if root.is_file():
+        yield root
+    seen = {output.resolve()}
+    for home, subfolders, files in os.walk(root, followlinks=True):
+        if (real := Path(home).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        paths = (real / name for name in files if not name.startswith(".") and not name.endswith(_LOGS))
+        yield from filter(Path.is_file, paths)

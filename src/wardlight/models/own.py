@@ -1,5 +1,6 @@
 """A researcher's own scikit-learn classifier, saved with skops so that loading it runs no stored code."""
 
+import threading
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
@@ -12,6 +13,7 @@ from wardlight.models.learner import Array, Learner, Sample
 from wardlight.models.shapley import shap_values
 
 _EXPLAINED_AT_ONCE = 25
+_RANDOM_STATE = threading.Lock()  # liblinear and libsvm have one for all threads
 
 # Plain data and pure functions inside scikit-learn's models, which skops does not list itself.
 _TRUSTED = [
@@ -57,7 +59,8 @@ class OwnModel(Learner):
         model.set_params(**dict.fromkeys(unseeded, sample.seed))
         if not get_tags(model).input_tags.allow_nan:
             model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler(), model)
-        self.fitted = model.fit(sample.x.astype(np.float64), sample.y)
+        with _RANDOM_STATE:
+            self.fitted = model.fit(sample.x.astype(np.float64), sample.y)
         self.medians = SimpleImputer(strategy="median", keep_empty_features=True).fit(sample.x).statistics_
         if foreign := set(_skops().get_untrusted_types(data=_skops().dumps(self.fitted))) - set(_TRUSTED):
             raise InputError(

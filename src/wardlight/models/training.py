@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from safetensors.torch import load_file, save
 from torch import nn
 
+from wardlight.parallel import stop_if_abandoned
 from wardlight.progress import track
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -69,6 +70,7 @@ def train_network(
             network.train()
             steps = []
             for batch in islice(batches(generator), steps_left):
+                stop_if_abandoned()
                 optimiser.zero_grad()
                 value = loss(network, batch)
                 value.backward()

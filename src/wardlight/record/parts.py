@@ -8,14 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardlight.parallel import is_worker, spread
-from wardlight.record.record import Record, once_per_record
-
-# All that a feature may read of other patients, such as who else on the unit carries a resistant organism.
-SHARED = ("patients", "admissions", "stays", "cultures", "susceptibilities")
+from wardlight.record.record import Found, Record, full_name, once_per_record
 
 ROWS_PER_PART = 25_000
 MEASUREMENTS_PER_PART = 1_500_000
 _USUAL_MEASUREMENTS = 200  # of an admission, where they have not been counted
+
+_HOSPITAL_WIDE: dict[str, Callable[[Record], object]] = {}
 
 Work = Callable[[Record, pl.DataFrame], pl.DataFrame]
 
@@ -57,34 +56,23 @@ def divide(record: Record, rows: pl.DataFrame, most_rows: int | None = None) -> 
 
 
 def part_for(record: Record, rows: pl.DataFrame) -> Record:
-    """All that the features of these rows may read, in memory."""
-    theirs = loaded(record, rows["admission_id"].unique())
-    # Where dates are shifted, nobody is known to have been in hospital with anybody else.
-    return among(_everyone(record), theirs) if record.manifest.real_dates else theirs
+    """All that the features of these rows may read, in memory: their patients, and what is `hospital_wide`."""
+    part = loaded(record, rows["admission_id"].unique())
+    part.found.update({name: find(record) for name, find in _HOSPITAL_WIDE.items()})
+    return part
+
+
+def hospital_wide(find: Callable[[Record], Found]) -> Callable[[Record], Found]:
+    """Mark a small summary of all patients. It is found once, on the whole record, and each part is given it."""
+    remembered = _HOSPITAL_WIDE[full_name(find)] = once_per_record(find)
+    return remembered
 
 
 def loaded(record: Record, admissions: pl.Series) -> Record:
     """The patients of these admissions, with all their history, in memory."""
-    return _in_memory(record.narrowed(admissions))
-
-
-def among(others: Record, some: Record) -> Record:
-    """`some` patients in full, and what a feature may read of the `others`, who include them."""
-    return Record({**some.tables, **shared(others).tables}, some.manifest)
-
-
-def shared(record: Record) -> Record:
-    return Record({name: facts for name, facts in record.tables.items() if name in SHARED}, record.manifest)
-
-
-def _in_memory(record: Record) -> Record:
-    frames = pl.collect_all(record.tables.values(), engine="streaming")
-    return Record({name: frame.lazy() for name, frame in zip(record.tables, frames, strict=True)}, record.manifest)
-
-
-@once_per_record
-def _everyone(record: Record) -> Record:
-    return _in_memory(shared(record))
+    tables = record.narrowed(admissions).tables
+    frames = pl.collect_all(tables.values(), engine="streaming")
+    return Record({name: frame.lazy() for name, frame in zip(tables, frames, strict=True)}, record.manifest)
 
 
 def _apply(work: Work, part: tuple[Record, pl.DataFrame]) -> pl.DataFrame:

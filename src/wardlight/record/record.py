@@ -21,7 +21,7 @@ class Record:
     tables: Mapping[str, pl.LazyFrame]
     manifest: Manifest
     locators: Mapping[str, Locator] = field(default_factory=dict)  # of the large tables as they are stored
-    _found: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+    found: dict[str, Any] = field(default_factory=dict, init=False, compare=False)  # see `once_per_record`
 
     def __repr__(self) -> str:
         return f"Record({self.manifest.source}, {self.manifest.rows})"
@@ -105,13 +105,19 @@ class Record:
         return visible if where is None else visible.filter(where)
 
 
+def full_name(find: Callable[..., object]) -> str:
+    return f"{find.__module__}.{find.__qualname__}"
+
+
 def once_per_record(find: Callable[[Record], Found]) -> Callable[[Record], Found]:
     """Keep a result with its record, so that the studies of a `run` share it."""
 
+    name = full_name(find)
+
     @wraps(find)
     def remembered(record: Record) -> Found:
-        if find not in record._found:
-            record._found[find] = find(record)
-        return record._found[find]
+        if name not in record.found:
+            record.found[name] = find(record)
+        return record.found[name]
 
     return remembered

@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from wardlight.errors import InputError
@@ -68,12 +69,18 @@ def _batches(path: Path, columns: Columns, optional: Collection[str], sieve: Sie
 
 def _is_cut_short(block: bytes, width: int) -> bool:
     """Whether the file stops within a row, which Polars would fill up with nulls."""
-    unfinished = block[block.rfind(b"\n") + 1 :].strip()
-    return bool(unfinished) and not unfinished.endswith(b'"') and unfinished.count(b",") < width - 1
+    if not block[block.rfind(b"\n") + 1 :].strip():
+        return False
+    *_, last = csv.reader(io.StringIO(block.decode("latin-1"), newline=""))
+    return len(last) < width
 
 
 def _parsed(block: bytes, schema: pl.Schema, wanted: list[pl.Expr]) -> pl.DataFrame:
     try:
-        return pl.scan_csv(block, schema=schema).select(wanted).collect()
+        rows = pl.scan_csv(block, schema=schema).select(wanted).collect()
     except pl.exceptions.ComputeError:  # allowing for stray bytes in every block would take a third longer
-        return pl.scan_csv(block, schema=schema, encoding="utf8-lossy").select(wanted).collect()
+        rows = pl.scan_csv(block, schema=schema, encoding="utf8-lossy").select(wanted).collect()
+    # Stray quotes in columns that are skipped would swallow the lines between them. Parsing every column refuses them.
+    if b'"' in block and rows.height + 1 < np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")):
+        pl.scan_csv(block, schema=schema, encoding="utf8-lossy").collect()
+    return rows

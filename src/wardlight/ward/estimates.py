@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from wardlight.record import Record
-from wardlight.record.parts import among, loaded
+from wardlight.record.parts import loaded
 from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
 from wardlight.studies.present import rows_to_score
 from wardlight.studies.risk.predictor import Predictor
@@ -13,6 +13,7 @@ from wardlight.studies.risk.scoring import RiskModel
 from wardlight.studies.runs import Run
 from wardlight.ward.census import grouped
 from wardlight.ward.facts import TIMELINE, Driver, Estimate, PastRound, Patient
+from wardlight.ward.memory import among
 from wardlight.ward.wording import listed
 
 DRIVERS = 6

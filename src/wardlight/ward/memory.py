@@ -6,8 +6,9 @@ import polars as pl
 
 from wardlight.clinical.spells import FOREVER
 from wardlight.record import Record
-from wardlight.record.parts import among, loaded, shared
+from wardlight.record.parts import loaded
 
+_SHARED = ("patients", "admissions", "stays", "cultures", "susceptibilities")  # all that a model reads of neighbours
 _NEIGHBOURS_BEFORE = timedelta(days=14)
 
 
@@ -16,4 +17,13 @@ def with_neighbours(record: Record, some: Record, admissions: pl.Series) -> Reco
     theirs = some.table("admissions").filter(pl.col("admission_id").is_in(admissions.implode()))
     since = theirs.select(pl.min("start") - _NEIGHBOURS_BEFORE).collect().item()
     overlapping = record.table("admissions").filter(pl.col("end").fill_null(FOREVER) >= since).collect()
-    return among(loaded(shared(record), overlapping["admission_id"]), some)
+    return among(loaded(_shared(record), overlapping["admission_id"]), some)
+
+
+def among(others: Record, some: Record) -> Record:
+    """`some` patients in full, and what a model may read of the `others`, who include them."""
+    return Record({**some.tables, **_shared(others).tables}, some.manifest)
+
+
+def _shared(record: Record) -> Record:
+    return Record({name: facts for name, facts in record.tables.items() if name in _SHARED}, record.manifest)

@@ -8,6 +8,7 @@ from wardlight.clinical.spells import FOREVER, until_discharge
 from wardlight.features.context import current_units
 from wardlight.features.facts import per_row
 from wardlight.record import Record
+from wardlight.record.parts import hospital_wide
 from wardlight.studies.resistance.cohort import first_resistant
 from wardlight.studies.resistance.week import FAMILIES, SLOTS, VARIABLES, week
 from wardlight.studies.risk.scoring import with_patients
@@ -54,24 +55,8 @@ def neighbours(record: Record, rows: pl.DataFrame) -> pl.DataFrame:
 
     Only a shared calendar can tell who was there together. A scored patient has no such isolate, so is never counted.
     """
-    if not (record.manifest.real_dates and record.has("susceptibilities")):
+    if (census := _carriers_by_unit(record)) is None:
         return pl.DataFrame()
-    carriers = (
-        until_discharge(record, record.table("stays"))
-        .collect()
-        .join(first_resistant(record), on="admission_id")
-        .with_columns(start=pl.max_horizontal("start", "known"))
-        .filter(pl.col("start") < pl.col("end").fill_null(FOREVER))
-    )
-    # A count moves only at arrivals and departures, each of which is known once it has happened.
-    changes = pl.concat(carriers.select("unit", time=edge, change=step) for edge, step in (("start", 1), ("end", -1)))
-    census = (
-        changes.drop_nulls()
-        .group_by("unit", "time")
-        .agg(pl.sum("change"))
-        .sort("time")
-        .with_columns(carriers=pl.col("change").cum_sum().over("unit"))
-    )
     mornings = (
         rows.select("time", unit=current_units(record, rows))
         .with_row_index("row")
@@ -86,3 +71,26 @@ def neighbours(record: Record, rows: pl.DataFrame) -> pl.DataFrame:
         "resistant neighbours: patient-days in the last week": pl.sum("carriers"),
     }
     return per_row(mornings.lazy(), rows, **summary)
+
+
+@hospital_wide
+def _carriers_by_unit(record: Record) -> pl.DataFrame | None:
+    """The number of `carriers` on each unit from each time on."""
+    if not (record.manifest.real_dates and record.has("susceptibilities")):
+        return None
+    carriers = (
+        until_discharge(record, record.table("stays"))
+        .collect()
+        .join(first_resistant(record), on="admission_id")
+        .with_columns(start=pl.max_horizontal("start", "known"))
+        .filter(pl.col("start") < pl.col("end").fill_null(FOREVER))
+    )
+    # A count moves only at arrivals and departures, each of which is known once it has happened.
+    changes = pl.concat(carriers.select("unit", time=edge, change=step) for edge, step in (("start", 1), ("end", -1)))
+    return (
+        changes.drop_nulls()
+        .group_by("unit", "time")
+        .agg(pl.sum("change"))
+        .sort("time")
+        .with_columns(carriers=pl.col("change").cum_sum().over("unit"))
+    )
