@@ -85,7 +85,7 @@ class HourlyNetwork(Learner):
         weights[events == 0] /= _OTHERS_PER_EPOCH
         chance = np.where(np.isin(spans.first, first[y > 0]), 1, _OTHERS_PER_EPOCH)
         size = int(np.clip(spans.length @ chance / _FEWEST_BATCHES, 1, _STEPS_PER_BATCH))
-        updates = _EPOCHS * (spans.length @ chance / size + 1)
+        updates = _EPOCHS * (float(spans.length @ chance) / size + 1)
 
         def build() -> _Network:
             network = _Network(courses.steps.shape[1], 1 + courses.signs.shape[1])

@@ -46,7 +46,7 @@ class Sample:
         """For the rows and then their precursors: the part of an event that each is, and its weight."""
         if not (early := self.precursors):
             return self.y.astype(np.float64), np.ones(self.y.size)
-        y = np.append(self.y, early.part)
+        y: Array = np.append(self.y.astype(np.float64), early.part)
         # Rows without an event gain weight in step, so that the odds, and with them the margins, stay as they were.
         others = max(y.sum() / self.y.sum() - (1 - early.part).sum() / (~self.y).sum(), 1)
         return y, np.where(y > 0, 1, others)
