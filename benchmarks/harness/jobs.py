@@ -49,6 +49,7 @@ def windows(name: str, unit: str, amounts: dict[str, int], of) -> Job:
     tools = [
         Tool("wardlight", "windows.ours"),
         Tool("duckdb", "peers.duck.windows", "duckdb"),
+        Tool("duckdb-running", "peers.duck.running_windows", "duckdb"),
         # It takes minutes at the usual size.
         Tool(
             "meds-tab", "peers.meds_tab.windows", "meds-tab", ["small"], lambda w, n: [inputs.window_meds(w, of(w, n))]
@@ -71,6 +72,8 @@ JOBS = [
     command("check", lambda w, n: ["check", record(w, n), "--to", "out.html"]),
     command("run", lambda w, n: ["run", source(w, n), "--to", "out"]),
     *study_commands("bacteremia", "commands"),
+    command("figure", lambda w, n: ["figure", run(w, "bacteremia"), 1, "--to", "out.pdf"], {"small": 0}, ""),
+    command("table", lambda w, n: ["table", run(w, "bacteremia"), 1, "--to", "out.tex"], {"small": 0}, ""),
     command("export", lambda w, n: ["export", record(w, n), "--to", "out"]),
     command("antibiogram", lambda w, n: ["antibiogram", record(w, n)]),
     command("antibiotic-use", lambda w, n: ["antibiotic-use", record(w, n)]),

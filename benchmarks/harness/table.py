@@ -12,7 +12,8 @@ HEAD = """\
 KEY = """\
 Process is the whole process with all that it starts; for a command, that is the command line. Work is the job without
 starting Python and importing libraries; for a command, that is the call of its Python function. The ratios are a peer's
-work over Wardlight's. Growth is the work over that of a tenth of the data."""
+work over Wardlight's. Growth is the work over that of a tenth of the data. MEDS-Tab and MIMIC_IV_MEDS start processes
+of their own, whose start is in their work, so compare their Process with ours."""
 
 
 def table(work: Workspace, jobs: Sequence[Job], sizes: Sequence[str], missing: Mapping[str, str]) -> str:

@@ -12,8 +12,9 @@ from wardlight.studies.vap.cohort import code_label, hour_48
 
 
 def as_meds(record):
-    """ACES reads every column that it is given, so it gets only the four of MEDS itself."""
-    events = wardlight.export(record, "meds")
+    """ACES reads all that it is given, so it gets only MEDS's own four columns and the kinds of event that we read."""
+    kinds = r"^(VENTILATION|HOSPITAL_|MEDS_|DIAGNOSIS)"
+    events = wardlight.export(record, "meds").filter(pl.col("code").str.contains(kinds))
     events.select("subject_id", "time", "code", "numeric_value").sink_parquet("events.parquet")
 
 
