@@ -236,6 +236,8 @@ p1,c4,2024-03-05,sp,nor,
 def test_a_bare_date_in_a_plain_table_does_not_show_a_result_at_the_start_of_its_day(tmp_path):
     measurements = "admission_id,time,unit,Creatinine (umol/L)\na1,2024-03-02,5 West,88.4\n"
     cultures = exports.CLEAN["cultures"].replace("2024-03-03 09:00:00", "2024-03-03").replace("15 11:00", "15 00:00")
-    record = exports.imported(tmp_path, measurements=measurements, cultures=cultures)
+    procedures = "admission_id,time,system,code\na1,2024-03-02,icd10pcs,0DTE0ZZ\n"
+    record = exports.imported(tmp_path, measurements=measurements, cultures=cultures, procedures=procedures)
+    assert rows(record, "procedures", "known_at") == [(end_of(2),)]
     assert rows(record, "measurements", "value", "known_at") == [(pytest.approx(1, abs=0.01), end_of(2))]
     assert rows(record, "cultures", "known_at", status="final") == [(end_of(3),), (at(15, 0),)]

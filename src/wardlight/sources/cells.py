@@ -78,7 +78,7 @@ class CellReader:
                 unreadable |= failed
         self._rows_before[table, origin] += len(rows)
         typed = rows.with_columns(columns)
-        if table == "measurements" and "time" in rows and _dates_only(rows["time"], typed["time"]):
+        if table in ("measurements", "procedures") and "time" in rows and _dates_only(rows["time"], typed["time"]):
             self._ledger.note(f"time in {origin} has no clock time, so its values are known at the end of that day.")
             stated = ["known_at"] if "known_at" in rows else []
             typed = typed.with_columns(known_at=pl.coalesce(*stated, pl.col("time") + _WHOLE_DAY))
