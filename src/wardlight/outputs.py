@@ -47,7 +47,7 @@ def new_folder(target: Path, approve_replacing: Callable[[Path], None] | None = 
 
     A `target` that holds anything is refused, unless `approve_replacing` is given and raises nothing for it.
     """
-    guard = approve_replacing or _refuse
+    guard = approve_replacing or refuse_existing
     with _scratch_beside(target) as scratch:
         if _is_taken(target):
             guard(target)
@@ -101,11 +101,16 @@ def write_csv(frame: pl.DataFrame, target: Path | IO[bytes]) -> None:
     )
 
 
+def is_leftover(path: Path) -> bool:
+    """Whether it is a lock or a draft, such as a killed command leaves."""
+    return path.name.endswith((_LOCK, _PARTIAL))
+
+
 def _is_taken(target: Path) -> bool:
     return target.exists() and (not target.is_dir() or any(target.iterdir()))
 
 
-def _refuse(target: Path) -> None:
+def refuse_existing(target: Path) -> None:
     raise InputError(f"{target} already exists. Choose another folder, or remove it first.")
 
 

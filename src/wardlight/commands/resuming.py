@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wardlight.errors import InputError
-from wardlight.outputs import locked, new_file
+from wardlight.outputs import is_leftover, locked, new_file, refuse_existing
 from wardlight.studies.runs import library_versions
 
 _UNFINISHED = ".unfinished.json"
@@ -32,7 +32,7 @@ def resumable(folder: Path, inputs: dict[str, Path | str | None], seed: int) -> 
             with new_file(marker) as draft:
                 draft.write_text(json.dumps(plan, indent=2), encoding="utf-8")
         elif not marker.is_file():
-            raise InputError(f"{folder} already exists. Choose another folder, or remove it first.")
+            refuse_existing(folder)
         elif changed := [name for name in plan if json.loads(marker.read_bytes()).get(name) != plan[name]]:
             raise InputError(
                 f"{folder} holds an unfinished run, but its {changed[0]} has changed since. "
@@ -49,7 +49,7 @@ def resumable(folder: Path, inputs: dict[str, Path | str | None], seed: int) -> 
 
 def _has_steps(folder: Path) -> bool:
     """Whether it holds anything but the marker and what a killed step left."""
-    return any(path.name != _UNFINISHED and ".wardlight." not in path.name for path in folder.iterdir())
+    return any(path.name != _UNFINISHED and not is_leftover(path) for path in folder.iterdir())
 
 
 def _stamp(given: Path | str | None, output: Path) -> str:
