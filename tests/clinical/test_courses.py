@@ -88,6 +88,13 @@ def test_only_systemic_antibacterials_make_a_course(drug, route):
     assert exposures(record_of(medications=[dose(at(1), drug, route=route)])).is_empty()
 
 
+def test_treatment_does_not_count_the_days_of_prophylaxis():
+    daily = [dose(at(day, 6), "trimethoprim-sulfamethoxazole", indication="PJP prophylaxis") for day in range(1, 12)]
+    given = exposures(record_of(medications=[*daily, order(at(9, 12), None)]))
+    rows = pl.DataFrame({"admission_id": "a", "time": [at(8, 8), at(11, 8)]})
+    assert running(given, rows).group_by("row").min().sort("row").collect()["course_day"].to_list() == [8, 3]
+
+
 def test_a_day_of_therapy_counts_each_drug_once():
     medications = [dose(at(1, 9)), dose(at(1, 21)), order(at(1, 23), at(3)), order(at(2, 5), at(2, 7))]
     days = antibiotic_days(record_of(medications=medications))

@@ -142,6 +142,9 @@ def test_a_medications_status_says_whether_it_was_given(tmp_path, statuses, kind
         ("", "dose", "Discontinued", ["dose"]),
         (march(9), "", "Completed", ["order"]),
         ("", "order", "Discontinued", ["dose"]),
+        ("", "order", "Stopped", ["dose"]),
+        (march(9), "", "Stopped", ["order"]),
+        ("", "dose", "Stopped", []),
     ],
 )
 def test_a_status_beside_an_end_or_a_kind(tmp_path, end, kind, status, kinds):
@@ -160,6 +163,13 @@ def test_a_drug_chart_keeps_a_completed_dose_and_drops_a_discontinued_one(tmp_pa
     lines = "".join(f"a1,{drug},iv,{march(2)},{status}\n" for drug, status in rows)
     record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,status\n{lines}")
     assert column(record, "medications", "drug") == ["heparin"] * 3 + ["cefepime"]
+
+
+def test_a_brief_order_beside_its_charted_doses_is_kept_once_it_is_over(tmp_path):
+    rows = [*[f"{march(2, hour)},,dose,Given" for hour in (1, 9)], f"{march(2, 2)},{march(2, 12)},order,Discontinued"]
+    lines = "".join(f"a1,cefepime,iv,{row}\n" for row in rows)
+    record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,end,kind,status\n{lines}")
+    assert column(record, "medications", "kind") == ["dose", "dose", "order"]
 
 
 @pytest.mark.parametrize(("hour", "doses"), [(5, 3), (6, 4)])

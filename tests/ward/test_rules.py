@@ -1,10 +1,14 @@
 """Each rule on hand-made patients, at 08:00 on day 10."""
 
+from importlib import import_module
+
+import polars as pl
 import pytest
 from exports import imported
 from records import at, record_of
 
 from wardlight.ward import rules, treatments
+from wardlight.ward.estimates import overtaken
 from wardlight.ward.facts import Estimate
 from wardlight.ward.snapshot import score_inpatients
 
@@ -266,8 +270,12 @@ def test_a_corrected_reading_replaces_the_first():
 )
 def test_a_risk_is_no_news_once_a_culture_has_shown_it(study, specimen, known_at, raised):
     mrsa = results("Staphylococcus aureus", known_at, oxacillin="R")
-    found = patient(cultures=[grew("Staphylococcus aureus", specimen, known_at=known_at)], susceptibilities=mrsa)
-    found.estimates[study] = Estimate(time=at(10), figures={"risk": 0.5}, alert=True)
+    tables = {"cultures": [grew("Staphylococcus aureus", specimen, known_at=known_at)], "susceptibilities": mrsa}
+    definition = import_module(f"wardlight.studies.{study}.definition").DEFINITION
+    scored = pl.DataFrame({"admission_id": "a", "time": at(10)})
+    shown = overtaken(definition, record_of(NOW, **tables).as_of(NOW), scored)
+    found = patient(**tables)
+    found.estimates[study] = Estimate(time=at(10), figures={"risk": 0.5}, alert=True, overtaken="a" in shown)
     assert [alert.kind for alert in rules.alerts(found, NOW, drugs_recorded=False)] == ["risk"] * raised
 
 

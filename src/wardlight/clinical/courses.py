@@ -27,7 +27,7 @@ def exposures(record: Record, where: pl.Expr | None = None) -> pl.DataFrame:
 
     Beside the medication's own columns: `interval_hours`, `until` (when the dose wears off or the order ends; null
     while an order runs), `prophylaxis` (by its indication), and `course_start`, which a change of drug, route or
-    unit does not reset.
+    unit does not reset. Treatment does not count the days of prophylaxis before it.
     """
     return _antibacterials(record) if where is None else _exposures(record, where)
 
@@ -46,21 +46,29 @@ def _exposures(record: Record, where: pl.Expr) -> pl.DataFrame:
     )
     given = with_intervals(record, _from_orders(until_discharge(record, given.lazy()).collect()))
     wears_off = pl.col("start") + pl.duration(minutes=pl.col("interval_hours") * 60)
-    begins = follows_lapse(COURSE_GAP).fill_null(True)
     return (
         given.with_columns(until=pl.when(kind="dose").then(wears_off).otherwise("end"))
         .sort("admission_id", "start", "drug", "kind", "route", "until", "indication")
+        .with_columns(prophylaxis=_PROPHYLAXIS.fill_null(False))
         .with_columns(
-            prophylaxis=_PROPHYLAXIS.fill_null(False),
-            course_start=pl.when(begins).then("start").forward_fill(),
+            course_start=pl.when("prophylaxis")
+            .then(_course_start("admission_id"))
+            .otherwise(_course_start("admission_id", "prophylaxis"))
         )
     )
 
 
+def _course_start(*within: str) -> pl.Expr:
+    return pl.when(_lapse(COURSE_GAP).fill_null(True)).then("start").forward_fill().over(within)
+
+
 def follows_lapse(longer_than: timedelta) -> pl.Expr:
     """Over `exposures`: whether all earlier cover had run out that long before. Null for an admission's first."""
-    covered = pl.col("until").fill_null(FOREVER).cum_max().shift().over("admission_id")
-    return pl.col("start") > covered + longer_than
+    return _lapse(longer_than).over("admission_id")
+
+
+def _lapse(longer_than: timedelta) -> pl.Expr:
+    return pl.col("start") > pl.col("until").fill_null(FOREVER).cum_max().shift() + longer_than
 
 
 def running(given: pl.DataFrame, rows: pl.DataFrame) -> pl.LazyFrame:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from wardlight.errors import InputError
 from wardlight.outputs import check_table_name, write_table
 from wardlight.parallel import on_cluster
 from wardlight.progress import step, warn
@@ -13,7 +12,6 @@ from wardlight.record import Record, open_record
 from wardlight.sources.labels import Labels, with_labels
 from wardlight.studies.cohort_rule import warn_of_missing_unit
 from wardlight.studies.present import rows_to_score, wall_clock
-from wardlight.studies.risk.supplied import supplied_times
 from wardlight.studies.runs import Run, open_run
 
 
@@ -42,16 +40,8 @@ def score(
         warn(f"The record was exported {late.days:,} days before the time scored, and knows nothing since.")
     with on_cluster(cluster), step(f"Scoring {run.study.name}"):
         scores = run.model.predict(*rows_to_score(run, opened, at))
-    if run.study.name == "custom":
-        _account_for_times(run, opened, scores if at is None else run.model.rows(opened))
+    if run.study.check_rows:
+        run.study.check_rows(opened, run.settings, scores if at is None else run.model.rows(opened))
     if to is not None:
         write_table(scores, Path(to))
     return scores
-
-
-def _account_for_times(run: Run, record: Record, rows: pl.DataFrame) -> None:
-    if rows.is_empty() and not getattr(run.settings, "hours", ()):
-        raise InputError("This run has no schedule. Give times at which patients were in hospital with --labels.")
-    asked = supplied_times(record, str(run.settings.supplied_label))
-    if skipped := asked.join(rows, on=["admission_id", "time"], how="anti").height:
-        warn(f"Labelled times outside their admission or the cohort were not scored: {skipped:,}.")

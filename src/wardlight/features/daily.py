@@ -51,12 +51,13 @@ def daily_features(
 
 
 def _treatment(rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+    latest = pl.col("course_start").cum_max()
     so_far = given.sort("start", maintain_order=True).select(
         "admission_id",
         "start",
-        "course_start",
+        latest.over("admission_id"),
         covered=pl.col("until").fill_null(FOREVER).cum_max().over("admission_id"),
-        retreated=pl.col("course_start") > pl.col("course_start").first().over("admission_id"),
+        retreated=(latest > latest.first()).over("admission_id"),
     )
     return (
         rows.with_row_index("row")

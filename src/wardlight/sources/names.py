@@ -47,7 +47,8 @@ CATEGORIES: dict[NameKind, dict[str, str]] = {
     "medication_status": {
         "not_given": _NOT_GIVEN,
         "given": r"^(given|(self )?administered|new bag|rate (dose )?(change|verify)|(re)?started|bolus|push)",
-        "held": rf"{_HELD}|^(scheduled|planned|pending|future|stopped|paused)",
+        "held": rf"{_HELD}|^(scheduled|planned|pending|future|paused)",
+        "stopped": r"^stopped",
         "active": r"^(active|ordered|dispensed|verified)",
         "completed": r"^complete",
         "ended": r"^(expired|discontinued|ended)",

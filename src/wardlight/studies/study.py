@@ -98,6 +98,8 @@ class Study:
     training_needs: tuple[str, ...]  # the further tables that define its label
     empty_cohort: Callable[[Record], str | None]  # why nobody in this record can be studied, if that is so
     protocols: Mapping[str, Protocol]
+    # Given a record, settings and all its scoring times, objects to or warns of those that a user would miss.
+    check_rows: Callable[[Record, Any, pl.DataFrame], None] | None = None
 
     def settings(self, protocol: str, given: Mapping[str, Any]) -> Settings:
         """The protocol's settings, with those `given` in place of their defaults."""

@@ -8,6 +8,7 @@ from wardlight.record import Record
 from wardlight.record.parts import loaded
 from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
 from wardlight.studies.present import rows_to_score
+from wardlight.studies.risk.definition import Definition
 from wardlight.studies.risk.predictor import Predictor
 from wardlight.studies.risk.scoring import RiskModel
 from wardlight.studies.runs import Run
@@ -37,9 +38,10 @@ def estimate(study: str, run: Run, hospital: Record, ward: Record, patients: dic
             shown = pl.col("time") >= ward.export_time - TIMELINE
             rows = run.model.rows(ward).join(latest, on="admission_id", how="semi").join(latest, on=_KEY, how="anti")
             risks = run.model.predict(hospital, pl.concat([latest, rows.filter(shown)]))
-            found = _risks(run.model, hospital, latest, risks[: latest.height])
+            definition = predictor(run.model).definition
+            found = _risks(run.model, hospital, latest, risks[: latest.height], overtaken(definition, ward, latest))
             history = risks.select(*_KEY, value="risk")
-            otherwise = f"this model scores {predictor(run.model).definition.wording(run.model.settings).rows}"
+            otherwise = f"this model scores {definition.wording(run.model.settings).rows}"
         else:
             found = _effects(run.model, ward, latest, patients)
             otherwise = "this model covers the 08:00 round in an ICU while a course is running"
@@ -54,7 +56,19 @@ def predictor(model: RiskModel) -> Predictor:
     return model.scorer
 
 
-def _risks(model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.DataFrame) -> dict[str, Estimate]:
+def overtaken(definition: Definition, record: Record, rows: pl.DataFrame) -> set[str]:
+    """The admissions whose event has been reported since the time of their row."""
+    if definition.reported is None:
+        return set()
+    events = definition.reported(record).select("admission_id", "known_at")
+    return set(
+        rows.select(_KEY).join(events, on="admission_id").filter(pl.col("known_at") > pl.col("time"))["admission_id"]
+    )
+
+
+def _risks(
+    model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.DataFrame, shown: set[str]
+) -> dict[str, Estimate]:
     drivers = grouped(
         predictor(model).explain(record, rows).group_by("admission_id", maintain_order=True).head(DRIVERS)
     )
@@ -63,6 +77,7 @@ def _risks(model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.Data
             time=row["time"],
             figures={"risk": row["risk"]},
             alert=row["alert"],
+            overtaken=row["admission_id"] in shown,
             drivers=[Driver(**d, shifts={"risk": d["contribution"]}) for d in drivers[row["admission_id"]]],
         )
         for row in scores.iter_rows(named=True)

@@ -87,17 +87,8 @@ def _high_risks(patient: Patient, now: datetime) -> Iterator[Alert]:
     for study, estimate in patient.estimates.items():
         if not estimate.alert or estimate.simulated_model or estimate.time is None:
             continue
-        if now - estimate.time < DAY and not _has_happened(study, patient, estimate.time):
+        if now - estimate.time < DAY and not estimate.overtaken:
             risk = estimate.figures["risk"]
             detail = f"{percent(risk)}, scored {when(estimate.time)}."
             title = f"High risk: {study_title(study)}"
             yield Alert.about("risk", title, detail, study, patient.level, positive, risk=risk)
-
-
-def _has_happened(study: str, patient: Patient, scored: datetime) -> bool:
-    """Whether the laboratory has since reported what the score foretold."""
-    grown = [(c, isolate) for c in patient.cultures if c.this_admission for isolate in c.isolates]
-    if study == "bacteremia":
-        since = (isolate for c, isolate in grown if c.specimen == "blood" and c.known_at and c.known_at > scored)
-        return any(isolate.significance == "pathogen" for isolate in since)
-    return study == "resistance" and any("MDR" in isolate.flags for _, isolate in grown)

@@ -17,12 +17,13 @@ from wardlight.sources.normalise import care, cultures, people
 from wardlight.sources.normalise.arrivals import Arrivals
 from wardlight.sources.normalise.context import Context
 from wardlight.sources.normalise.measurements import measurements
+from wardlight.sources.normalise.medications import medications
 from wardlight.sources.source import Batch
 
 _ROW_BY_ROW = {
     "stays": care.stays,
     "measurements": measurements,
-    "medications": care.medications,
+    "medications": medications,
     "ventilation": care.ventilation,
     "diagnoses": care.diagnoses,
     "procedures": care.procedures,

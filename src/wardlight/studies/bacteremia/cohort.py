@@ -21,11 +21,11 @@ def all_times(record: Record) -> pl.DataFrame:
 
 def scoring_times(record: Record, settings: object = None) -> pl.DataFrame:
     """Those times, except from when an episode is known until its 14 days are over."""
-    rows, episodes = all_times(record), _ongoing_episodes(record)
+    rows, episodes = all_times(record), ongoing_episodes(record)
     return rows.filter(~within(rows, episodes, pl.col("known_at"), pl.col("until")))
 
 
-def _ongoing_episodes(record: Record) -> pl.DataFrame:
+def ongoing_episodes(record: Record) -> pl.DataFrame:
     """Each episode under its own admission, and under one that begins within a day, as after an emergency visit."""
     episodes, drawn = bacteremia_episodes(record), pl.col("until") - EPISODE
     admissions = record.table("admissions").select("admission_id", "patient_id", "start").collect()
@@ -41,7 +41,7 @@ def label(record: Record, rows: pl.DataFrame, settings: object = None) -> pl.Ser
     export came before the 24 hours or the admission had ended.
     """
     episodes, drawn = draws(record, bacteremia_episodes(record)), pl.col("time")
-    ongoing = draws(record, _ongoing_episodes(record))
+    ongoing = draws(record, ongoing_episodes(record))
     pending = draws(record, blood_cultures(record).filter(pl.col("status").is_in(OPEN)))
     staying = hospital_stays(record).filter(pl.col("end").is_null())
     cut_short = (pl.col("time") + HORIZON > record.export_time) & pl.col("admission_id").is_in(

@@ -12,7 +12,15 @@ from wardlight.evaluation.bootstrap import discrimination, enough_events, no_fig
 from wardlight.features.scores import bedside_scores
 from wardlight.features.steps import STEP_HOURS, Histories
 from wardlight.record import Record
-from wardlight.studies.bacteremia.cohort import HORIZON, blood_cultures, draws, label, scoring_times, within
+from wardlight.studies.bacteremia.cohort import (
+    HORIZON,
+    blood_cultures,
+    draws,
+    label,
+    ongoing_episodes,
+    scoring_times,
+    within,
+)
 from wardlight.studies.bacteremia.inputs import Inputs
 from wardlight.studies.risk.definition import Candidate, Definition, Results, RiskSettings, View, Wording
 
@@ -97,5 +105,6 @@ DEFINITION = Definition(
         )
     },
     results=alert_results,
+    reported=ongoing_episodes,
     template="bacteremia.html",
 )

@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from wardlight.clinical.spells import FOREVER, hospital_stays
-from wardlight.errors import CannotTrainError
+from wardlight.errors import CannotTrainError, InputError
 from wardlight.progress import warn
 from wardlight.record import Record
 from wardlight.sources.names import cleaned
@@ -92,6 +92,13 @@ def wording(settings: CustomSettings) -> Wording:
     )
 
 
+def _check_rows(record: Record, settings: CustomSettings, scored: pl.DataFrame) -> None:
+    if scored.is_empty() and not settings.hours:
+        raise InputError("This run has no schedule. Give times at which patients were in hospital with --labels.")
+    if skipped := supplied_times(record, settings.label).join(scored, on=["admission_id", "time"], how="anti").height:
+        warn(f"Labelled times outside their admission or the cohort were not scored: {skipped:,}.")
+
+
 def _no_labels(record: Record) -> str | None:
     return None if label_names(record) else "the record has no labels. Give a file of them with --labels"
 
@@ -113,4 +120,5 @@ STUDY = Study(
     training_needs=(),
     empty_cohort=_no_labels,
     protocols={"prospective": prospective(DEFINITION)},
+    check_rows=_check_rows,
 )

@@ -6,7 +6,7 @@ import polars as pl
 from wardlight.features.facts import ages
 from wardlight.models.balanced_search import Cart, Floats, Ridge
 from wardlight.record import Record
-from wardlight.studies.resistance.cohort import label, scoring_times
+from wardlight.studies.resistance.cohort import first_resistant, label, scoring_times
 from wardlight.studies.resistance.features import features
 from wardlight.studies.resistance.week import inputs
 from wardlight.studies.risk.definition import Candidate, Definition, View, Wording
@@ -37,5 +37,6 @@ DEFINITION = Definition(
         "paper_logistic": Candidate("the paper's logistic regression", Ridge, _WEEK),
         "paper_tree": Candidate("the paper's decision tree", Cart, _WEEK),
     },
+    reported=lambda record: first_resistant(record).rename({"known": "known_at"}),
     template="resistance.html",
 )

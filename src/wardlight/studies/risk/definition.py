@@ -101,6 +101,8 @@ class Definition:
     # For all the labelled rows of some patients, the part of an event, from 0 to 1, that a row without one counts as
     # in fitting trees: the hours just before an event look like it.
     precursors: Callable[[pl.DataFrame], pl.Series] | None = None
+    # admission_id and known_at of each event that has been reported. The ward drops the alert of an earlier score.
+    reported: Callable[[Record], pl.DataFrame] | None = None
     template: str = "risk.html"  # or one that extends it and fills the blocks `study` and `limits`
 
     def with_cohort_rule(self) -> "Definition":
