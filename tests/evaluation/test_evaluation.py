@@ -168,3 +168,16 @@ def test_risks_of_0_and_1_have_finite_log_odds_and_equal_risks_no_slope():
     assert np.isfinite(metrics.log_odds([0, 1])).all()
     figures = bootstrap.performance(np.arange(40) < 20, np.full(40, 0.3), resamples=20)
     assert figures["calibration_slope"] == bootstrap.no_figure()
+
+
+@pytest.mark.parametrize(("spread", "given"), [(0.009, False), (0.011, True)])
+def test_a_slope_needs_log_odds_that_vary(spread, given):
+    risk = expit(spread * np.resize([-1, 1], 60))
+    slope = bootstrap.performance(np.arange(60) % 3 == 0, risk, resamples=20)["calibration_slope"]
+    assert (slope["estimate"] is not None) == given
+
+
+def test_a_calibration_groups_interval_is_that_of_its_patients_not_of_their_rows():
+    label, risk = np.repeat(np.arange(800) % 4 == 0, 9), np.repeat([0.2, 0.3], 3600)
+    band = bootstrap.calibration_band(label, risk, np.arange(7200) // 9, 2, resamples=4000)
+    assert (band["high"] - band["low"]).to_list() == pytest.approx([2 * 1.96 * np.sqrt(0.25 * 0.75 / 400)] * 2, rel=0.1)

@@ -21,7 +21,7 @@ def rows_at(*times, admission="a"):
 def test_a_late_result_is_hidden_until_the_moment_it_is_known():
     record = record_of(measurements=[{"name": "crp", "time": at(1), "known_at": at(2), "value": 90}])
     assert record.as_of(at(2) - timedelta(microseconds=1)).table("measurements").collect().is_empty()
-    assert record.as_of(at(2)).table("measurements").collect()["value"].to_list() == [90]
+    assert record.as_of(str(at(2))).table("measurements").collect()["value"].to_list() == [90]
 
 
 @pytest.mark.parametrize("table", ["admissions", "stays", "medications", "ventilation"])

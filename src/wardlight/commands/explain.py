@@ -8,10 +8,9 @@ import polars as pl
 from wardlight.errors import InputError
 from wardlight.outputs import new_folder, write_csv
 from wardlight.progress import step
-from wardlight.record import Record, open_record
-from wardlight.sources.labels import Labels, with_labels
-from wardlight.studies.cohort_rule import warn_of_missing_unit
-from wardlight.studies.present import rows_to_score
+from wardlight.record import Record
+from wardlight.sources.labels import Labels
+from wardlight.studies.present import open_to_score, rows_to_score
 from wardlight.studies.runs import Run, open_run
 
 
@@ -28,11 +27,10 @@ def explain(
     Each frame is also written as a CSV file in the new folder `to`, if given.
     """
     run = open_run(run)
-    opened = with_labels(open_record(record), labels, run.settings.supplied_label, times_suffice=True)
+    opened = open_to_score(run, record, labels, at)
     explainer = run.study.protocols[run.description.protocol].explain
     if explainer is None:
         raise InputError(f"{run.folder} cannot explain single patients. Train a run without --protocol paper.")
-    warn_of_missing_unit(opened, run.settings)
     with step(f"Explaining {run.study.name}"):
         then, rows = rows_to_score(run, opened, at or opened.export_time)
         if rows.is_empty():

@@ -7,11 +7,10 @@ import polars as pl
 
 from wardlight.outputs import check_table_name, write_table
 from wardlight.parallel import on_cluster
-from wardlight.progress import step, warn
-from wardlight.record import Record, open_record
-from wardlight.sources.labels import Labels, with_labels
-from wardlight.studies.cohort_rule import warn_of_missing_unit
-from wardlight.studies.present import rows_to_score, wall_clock
+from wardlight.progress import step
+from wardlight.record import Record
+from wardlight.sources.labels import Labels
+from wardlight.studies.present import open_to_score, rows_to_score
 from wardlight.studies.runs import Run, open_run
 
 
@@ -32,12 +31,7 @@ def score(
     if to is not None:
         check_table_name(Path(to))
     run = open_run(run)
-    opened = with_labels(open_record(record), labels, run.settings.supplied_label, times_suffice=True)
-    if run.description.simulated and not opened.manifest.simulated:
-        warn("This model was trained on simulated data, so its scores say nothing about real patients.")
-    warn_of_missing_unit(opened, run.settings)
-    if at is not None and (late := wall_clock(at) - opened.export_time).days > 0:
-        warn(f"The record was exported {late.days:,} days before the time scored, and knows nothing since.")
+    opened = open_to_score(run, record, labels, at)
     with on_cluster(cluster), step(f"Scoring {run.study.name}"):
         scores = run.model.predict(*rows_to_score(run, opened, at))
     if run.study.check_rows:

@@ -18,7 +18,7 @@ from wardlight.errors import InputError
 from wardlight.parallel import result_of
 from wardlight.progress import step
 from wardlight.record import Record
-from wardlight.studies.present import wall_clock
+from wardlight.record.asof import wall_clock
 from wardlight.studies.runs import Run, open_run
 from wardlight.ward.app import create_app
 from wardlight.ward.reviews import Reviews

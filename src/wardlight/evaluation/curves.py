@@ -38,11 +38,17 @@ def precision_recall_curve(label: ArrayLike, score: ArrayLike) -> pl.DataFrame:
     return _sweep(label, score).select(recall="sensitivity", precision="ppv").drop_nulls()
 
 
+def risk_groups(risk: ArrayLike, groups: int) -> pl.Series:
+    """A number for each row that rises with its risk. Groups are of equal size, except that ties stay together."""
+    risks = pl.Series(np.asarray(risk, np.float64))
+    return (risks.rank("min").cast(pl.Int64) - 1) * groups // risks.len()
+
+
 def calibration_curve(label: ArrayLike, risk: ArrayLike, groups: int = 10) -> pl.DataFrame:
     """rows, events, mean `predicted` risk and `observed` event rate in groups of equal size, by rising risk."""
     rows = pl.DataFrame({"event": np.asarray(label, bool), "risk": np.asarray(risk, np.float64)})
     return (
-        rows.group_by(group=(pl.col("risk").rank("min").cast(pl.Int64) - 1) * groups // pl.len())
+        rows.group_by(group=risk_groups(risk, groups))
         .agg(
             rows=pl.len(),
             events=pl.col("event").sum(),

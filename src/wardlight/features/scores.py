@@ -11,6 +11,7 @@ from wardlight.clinical.codes import coded
 from wardlight.clinical.drugs import systemic
 from wardlight.clinical.infections import bacteremia_episodes
 from wardlight.clinical.scores import SCORES
+from wardlight.errors import InputError
 from wardlight.features.facts import ages, any_given, any_known, per_row
 from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
@@ -26,6 +27,8 @@ def bedside_scores(record: Record, rows: pl.DataFrame, names: Sequence[str], hou
     A score reads the latest values of the last `hours` or, where its definition asks for that, the worst.
     Its points are null when no component is known.
     """
+    if unknown := sorted(set(names) - SCORES.keys()):
+        raise InputError(f"There is no bedside score called {unknown[0]!r}. Choose from: {', '.join(SCORES)}.")
     inputs = sorted({name for score in names for name in SCORES[score].inputs})
     window = Window(hours, ("last", "min", "max"))
     measured = [name for name in inputs if name not in DERIVED and name != "pf_ratio"]

@@ -1,8 +1,11 @@
 """The as-of mechanism: how each table looked at a moment. A fact known at exactly that moment is visible."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import polars as pl
+
+from wardlight.errors import InputError
 
 # The column from which a table's rows exist for an observer.
 KNOWN_FROM = {
@@ -50,3 +53,13 @@ def _hide_results(cultures: pl.LazyFrame, moment: pl.Expr, culture: list[str]) -
         test=pl.when(reported).then("test").otherwise(pl.col("test").replace("c_difficile", "culture")),
         status=pl.when(reported).then("status").otherwise(pl.lit("pending")),
     )
+
+
+def wall_clock(time: datetime | str) -> datetime:
+    try:
+        parsed = datetime.fromisoformat(str(time))
+    except ValueError:
+        raise InputError(f"Cannot read the time {time!r}. Write it like 2024-03-01T08:00.") from None
+    if parsed.tzinfo:
+        raise InputError(f"The time {time} has a time zone. Give the hospital's wall clock, like 2024-03-01T08:00.")
+    return parsed

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from wardlight.record.asof import FILLED_LATER, as_it_stood
+from wardlight.record.asof import FILLED_LATER, as_it_stood, wall_clock
 from wardlight.record.locator import Locator
 from wardlight.record.manifest import Manifest
 from wardlight.record.tables import TABLES, TIME
@@ -38,8 +38,9 @@ class Record:
         """A whole table, future included; empty where it is not recorded. Features use `known` instead."""
         return self.tables[name] if self.has(name) else pl.LazyFrame(schema=TABLES[name])
 
-    def as_of(self, time: datetime) -> "Record":
+    def as_of(self, time: datetime | str) -> "Record":
         """The record as it would have been exported at `time`."""
+        time = wall_clock(time)
         tables = {name: as_it_stood(name, facts, pl.lit(time, TIME)) for name, facts in self.tables.items()}
         return Record(tables, self.manifest.model_copy(update={"export_time": time}))
 

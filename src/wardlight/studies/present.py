@@ -1,13 +1,29 @@
 """Which rows a run scores: all of a record's, or the latest of each patient in hospital at a time."""
 
 from datetime import datetime
+from pathlib import Path
 
 import polars as pl
 
 from wardlight.clinical.spells import in_hospital
 from wardlight.errors import InputError
-from wardlight.record import Record
+from wardlight.progress import warn
+from wardlight.record import Record, open_record
+from wardlight.record.asof import wall_clock
+from wardlight.sources.labels import Labels, with_labels
+from wardlight.studies.cohort_rule import warn_of_missing_unit
 from wardlight.studies.runs import Run
+
+
+def open_to_score(run: Run, record: Record | Path | str, labels: Labels | None, at: datetime | str | None) -> Record:
+    """The record with any times to score from `labels`, after warning of what would make its scores mislead."""
+    opened = with_labels(open_record(record), labels, run.settings.supplied_label, times_suffice=True)
+    if run.description.simulated and not opened.manifest.simulated:
+        warn("This model was trained on simulated data, so its scores say nothing about real patients.")
+    warn_of_missing_unit(opened, run.settings)
+    if at is not None and (late := wall_clock(at) - opened.export_time).days > 0:
+        warn(f"The record was exported {late.days:,} days before the time scored, and knows nothing since.")
+    return opened
 
 
 def rows_to_score(run: Run, record: Record, at: datetime | str | None) -> tuple[Record, pl.DataFrame]:
@@ -16,17 +32,7 @@ def rows_to_score(run: Run, record: Record, at: datetime | str | None) -> tuple[
         raise InputError(f"Cannot score {run.study.name}: {missing}.")
     if at is None:
         return record, run.model.rows(record).sort("admission_id", "time")
-    record = record.as_of(wall_clock(at))
+    record = record.as_of(at)
     present = in_hospital(record)
     rows = run.model.rows(record.narrowed(present["admission_id"])).join(present, on="admission_id", how="semi")
     return record, rows.filter(pl.col("time") == pl.col("time").max().over("admission_id")).sort("admission_id")
-
-
-def wall_clock(time: datetime | str) -> datetime:
-    try:
-        parsed = datetime.fromisoformat(str(time))
-    except ValueError:
-        raise InputError(f"Cannot read the time {time!r}. Write it like 2024-03-01T08:00.") from None
-    if parsed.tzinfo:
-        raise InputError(f"The time {time} has a time zone. Give the hospital's wall clock, like 2024-03-01T08:00.")
-    return parsed

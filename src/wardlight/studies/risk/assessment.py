@@ -14,6 +14,7 @@ from wardlight.evaluation.bootstrap import (
     MIN_EVENTS,
     Interval,
     auroc_gain,
+    calibration_band,
     discrimination,
     enough_events,
     performance,
@@ -78,6 +79,7 @@ def assess(
         if enough_events(scored["label"], scored["patient_id"]):
             rivals = _comparators(record, rows, definition.comparators)
             tables |= _curves(scored, rivals)
+            tables["calibration"] = _calibration(scored, settings.resamples, seed)
             tables["comparators"] = _compare(scored, rivals, settings.resamples, seed)
             tables["subgroups"] = _by_subgroup(groups, settings.resamples, seed)
             if predictor and predictor.members:
@@ -118,6 +120,12 @@ def _performance(scored: pl.DataFrame, resamples: int, seed: int) -> dict[str, I
     return performance(label, risk, patients, alert=alert, resamples=resamples, seed=seed)
 
 
+def _calibration(scored: pl.DataFrame, resamples: int, seed: int) -> pl.DataFrame:
+    label, risk, patients = scored.select("label", "risk", "patient_id")
+    groups = min(max(int(label.sum()) // 5, 3), 10)
+    return calibration_band(label, risk, patients, groups, resamples=resamples, seed=seed)
+
+
 def _comparators(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Series]:
     """The points of each bedside score that this record lets one compute, by title."""
     if not names:
@@ -136,7 +144,6 @@ def _curves(scored: pl.DataFrame, rivals: dict[str, pl.Series]) -> dict[str, pl.
             name: pl.concat(curve(label, score).with_columns(model=pl.lit(title)) for title, score in scores.items())
             for name, curve in (("roc", curves.roc_curve), ("precision_recall", curves.precision_recall_curve))
         },
-        "calibration": curves.calibration_curve(label, risk, min(max(int(label.sum()) // 5, 3), 10)),
         "decision": curves.decision_curve(label, risk)
         .rename(choices)
         .unpivot(index="threshold", variable_name="strategy", value_name="net_benefit"),

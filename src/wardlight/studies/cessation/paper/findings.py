@@ -131,7 +131,7 @@ def _training_tables(fits: dict[str, Fit]) -> dict[str, pl.DataFrame]:
 def _donor_pools(days: pl.DataFrame) -> pl.DataFrame:
     arm = pl.when("stopped").then(pl.lit("stop")).otherwise(pl.lit("continue"))
     pools = days.group_by("day", arm=arm).agg(donors=pl.len(), mean_los=pl.col("los").mean().round(2))
-    return pools.sort("arm", "day", descending=[True, False])
+    return pools.sort("arm", "day")
 
 
 def _analysis_table(analyses: list[dict[str, Any]]) -> pl.DataFrame:
