@@ -51,6 +51,12 @@ class Bins(BaseModel, frozen=True):
         seen = cls(edges=edges, labels=labels, features=[])._present(facts, rows)
         return cls(edges=edges, labels=labels, features=seen["feature"].unique().sort().to_list())
 
+    @property
+    def variables(self) -> list[str]:
+        """What each feature is about: the name that it is a bin of, or the words before its colon."""
+        owners = {label: name for name, labels in self.labels.items() for label in (*labels, f"{name} missing")}
+        return [owners.get(feature, feature.partition(":")[0]) for feature in self.features]
+
     def encode(self, facts: pl.DataFrame, rows: int) -> sparse.csr_array:
         """Whether each row has any fact in each feature. Facts that training never saw are ignored."""
         columns = pl.DataFrame({"feature": self.features}, {"feature": pl.String}).with_row_index("column")

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import logit
 
 from wardlight.models.learner import Array, Learner, Sample
+from wardlight.models.shapley import sampled_contributions
 from wardlight.models.standardise import standardise
 from wardlight.parallel import is_worker
 
@@ -43,6 +44,9 @@ class Classifier(Learner):
             self.fit(sample, level)
             margins.append(self.margin(held_out.x))
         return np.column_stack(margins)
+
+    def contributions(self, x: Array) -> Array:
+        return sampled_contributions(self.margin, x, self.arrays["centre"])
 
     def save(self, folder: Path) -> None:
         save_file({name: array.copy(order="C") for name, array in self.arrays.items()}, folder / "arrays.safetensors")
@@ -144,6 +148,7 @@ class RandomForest(Classifier):
             "threshold": padded([tree.threshold for tree in trees]),
             "risk": padded([tree.value[:, 0, 1] for tree in trees]),
             "depth": np.array([tree.max_depth for tree in trees]),
+            "centre": np.median(sample.x, axis=0),
         }
 
     def margin(self, x: Array) -> Array:

@@ -12,13 +12,13 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from wardlight.errors import InputError
 from wardlight.models.learner import Array, Learner, Sample
-from wardlight.models.shapley import shap_values
+from wardlight.models.shapley import sampled_contributions
 
-_EXPLAINED_AT_ONCE = 25
 _RANDOM_STATE = threading.Lock()  # liblinear and libsvm have one for all threads
 
 # Plain data and pure functions inside scikit-learn's models, which skops does not list itself.
@@ -28,24 +28,22 @@ _TRUSTED = [
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.feature_selection._mutual_info.mutual_info_classif",
-    "sklearn.feature_selection._univariate_selection.f_classif",
-    "sklearn.metrics._classification.brier_score_loss",
-    "sklearn.metrics._classification.f1_score",
-    "sklearn.metrics._classification.log_loss",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.metrics._dist_metrics.ManhattanDistance64",
-    "sklearn.metrics._ranking.average_precision_score",
-    "sklearn.metrics._ranking.roc_auc_score",
-    "sklearn.metrics._scorer._PassthroughScorer",
-    "sklearn.metrics._scorer._Scorer",
-    "sklearn.model_selection._split.KFold",
-    "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
     "sklearn.utils._bunch.Bunch",
     "xgboost.core.Booster",
+]
+# All that these define is such: scores, splitters, distances and kernels.
+_TRUSTED_MODULES = [
+    "sklearn.feature_selection._univariate_selection",
+    "sklearn.gaussian_process.kernels",
+    "sklearn.metrics._classification",
+    "sklearn.metrics._dist_metrics",
+    "sklearn.metrics._ranking",
+    "sklearn.metrics._scorer",
+    "sklearn.model_selection._split",
 ]
 
 
@@ -61,7 +59,6 @@ class OwnModel(Learner):
         from sklearn.impute import SimpleImputer
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
-        from sklearn.utils import get_tags
 
         model = clone(self.estimator)
         unseeded = [
@@ -71,18 +68,14 @@ class OwnModel(Learner):
         filled = make_pipeline(
             SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler(), clone(model)
         )
-        x, self.fitted = sample.x.astype(np.float64), None
+        x = sample.x.astype(np.float64)
         try:
             with _RANDOM_STATE:
-                # A pipeline or a search never says that it takes missing values, so only a fit can tell.
-                if get_tags(model).input_tags.allow_nan or np.isnan(x).any():
-                    with suppress(ValueError):
-                        self.fitted = model.fit(x, sample.y)
-                if self.fitted is None:
+                if not self._fits_as_given(model, x, sample.y):
                     self.fitted = filled.fit(x, sample.y)
         except (ValueError, TypeError) as error:
             raise InputError(f"The estimator cannot be fitted to an array of features and labels: {error}") from error
-        if not (hasattr(self.fitted, "predict_proba") or hasattr(self.fitted, "decision_function")):
+        if not _gives_risk(self.fitted):
             raise InputError('The estimator gives no risk: it needs predict_proba, as with voting="soft".')
         self.medians = SimpleImputer(strategy="median", keep_empty_features=True).fit(sample.x).statistics_
         if foreign := _foreign(_skops().get_untrusted_types(data=_skops().dumps(self.fitted))):
@@ -92,15 +85,23 @@ class OwnModel(Learner):
                 "BaseEstimator at the top level of a file."
             )
 
+    def _fits_as_given(self, model: Any, x: Array, y: ArrayLike) -> bool:
+        """Whether it takes missing values. A pipeline or a search never says so, and only a trial can tell."""
+        # A search would pass over the candidates that fail, and choose among the rest.
+        model.set_params(**{name: "raise" for name in model.get_params() if name.endswith("error_score")})
+        try:
+            self.fitted = model.fit(x, y)
+            return not _gives_risk(model) or bool(np.isfinite(self.margin(np.full_like(x[:1], np.nan))).all())
+        except ValueError:
+            return False
+
     def margin(self, x: Array) -> Array:
         if hasattr(self.fitted, "predict_proba"):
             return logit(np.clip(self.fitted.predict_proba(x.astype(np.float64))[:, 1], 1e-3, 1 - 1e-3))
         return self.fitted.decision_function(x.astype(np.float64))
 
     def contributions(self, x: Array) -> Array:
-        """Sampled SHAP values, against a row of training medians."""
-        parts = np.array_split(x, -(-len(x) // _EXPLAINED_AT_ONCE))
-        return np.concatenate([shap_values(self.margin, part, self.medians[None], orders=1, seed=0) for part in parts])
+        return sampled_contributions(self.margin, x, self.medians)
 
     def save(self, folder: Path) -> None:
         _skops().dump([self.fitted, self.medians], folder / "estimator.skops")
@@ -133,13 +134,24 @@ def own_learner(estimator: Any) -> type[OwnModel]:
     return type("OwnModel", (OwnModel,), {"estimator": estimator})
 
 
+def _gives_risk(model: Any) -> bool:
+    return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+
+
 def _foreign(names: list[str]) -> str:
     """Those of the types that are neither plain data nor estimators that this process already has."""
     from sklearn.base import BaseEstimator
 
     for library in {"imblearn", "xgboost"} & {name.partition(".")[0] for name in names}:
         import_module(library)
-    return ", ".join(sorted(set(names) - {*_TRUSTED, *_descendants(BaseEstimator)}))
+    return ", ".join(sorted(set(names) - {*_TRUSTED, *_defined_in(_TRUSTED_MODULES), *_descendants(BaseEstimator)}))
+
+
+def _defined_in(modules: list[str]) -> Iterator[str]:
+    """Not what they import."""
+    for module in modules:
+        members = vars(import_module(module)).items()
+        yield from (f"{module}.{name}" for name, member in members if getattr(member, "__module__", None) == module)
 
 
 def _descendants(kind: Any) -> Iterator[str]:

@@ -61,13 +61,15 @@ def _binary_features(record: Record, rows: pl.DataFrame, learned: dict[str, Any]
     return Bins(**learned["bins"]).encode(facts, rows.height).astype(np.float32).toarray()
 
 
+_BINARY = View(_learn_bins, _binary_features, lambda learned: Bins(**learned["bins"]).variables)
+
 DEFINITION = Definition(
     wording=lambda settings: WORDING,
     rows=cohort.rows_at_risk,
     label=cohort.label,
     features=features,
     comparators=COMPARATORS,
-    candidates={"paper": Candidate("the paper's model", ChiSquareLogistic, View(_learn_bins, _binary_features))},
+    candidates={"paper": Candidate("the paper's model", ChiSquareLogistic, _BINARY)},
     results=results,
     template="cdiff.html",
 )

@@ -8,8 +8,17 @@ from wardlight.models.balanced_search import Cart, Floats, Ridge
 from wardlight.record import Record
 from wardlight.studies.resistance.cohort import first_resistant, label, scoring_times
 from wardlight.studies.resistance.features import features
-from wardlight.studies.resistance.week import inputs
+from wardlight.studies.resistance.week import FAMILIES, SLOTS, VARIABLES, inputs
 from wardlight.studies.risk.definition import Candidate, Definition, View, Wording
+
+_OTHERS = {
+    "OTR": "miscellaneous antibiotics",
+    "Others": "unclassified antibiotics",
+    "MV hours": "ventilation",
+    "albumin value": "albumin",
+    "albumin count": "albumin",
+    "mask": "time in the ICU",
+}
 
 
 def _usual_age(record: Record, rows: pl.DataFrame) -> float:
@@ -20,7 +29,13 @@ def _last_seven_days(record: Record, rows: pl.DataFrame, usual_age: float) -> Fl
     return np.nan_to_num(inputs(record, rows), nan=usual_age).astype(np.float32)
 
 
-_WEEK = View(_usual_age, _last_seven_days)
+def _variables(usual_age: float) -> list[str]:
+    """The seven slots of each are one variable."""
+    named = {code: name for code, (name, _) in FAMILIES.items()} | _OTHERS
+    return [*(f"{named[code]}: last 7 days" for code in VARIABLES for _ in range(SLOTS)), "age", "sex"]
+
+
+_WEEK = View(_usual_age, _last_seven_days, _variables)
 
 DEFINITION = Definition(
     wording=lambda _: Wording(

@@ -1,6 +1,6 @@
 """The question at the bedside: once at hour 48 with the billing code as label, or daily with a surveillance event."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -11,7 +11,7 @@ from wardlight.record import Record
 from wardlight.studies.risk.definition import Candidate, Definition, RiskSettings, View, Wording
 from wardlight.studies.vap import cohort
 from wardlight.studies.vap.counts import describe
-from wardlight.studies.vap.inputs import MODELS, inputs, training_medians
+from wardlight.studies.vap.inputs import MEASURED, MODELS, inputs, training_medians
 
 PAPER_WINDOW = 48
 
@@ -52,11 +52,24 @@ def features(record: Record, rows: pl.DataFrame, settings: VapSettings) -> pl.Da
     )
 
 
-def _paper_inputs(record: Record, rows: pl.DataFrame, medians: dict[str, float]) -> Array:
-    return inputs(record, rows, PAPER_WINDOW, medians).to_numpy()
+def _learn_inputs(record: Record, rows: pl.DataFrame) -> dict[str, Any]:
+    medians = training_medians(record, rows, PAPER_WINDOW)
+    return {"medians": medians, "columns": inputs(record, rows.head(1), PAPER_WINDOW, medians).columns}
 
 
-_PAPER_VIEW = View(lambda record, rows: training_medians(record, rows, PAPER_WINDOW), _paper_inputs)
+def _paper_inputs(record: Record, rows: pl.DataFrame, learned: dict[str, Any]) -> Array:
+    return inputs(record, rows, PAPER_WINDOW, learned["medians"]).to_numpy()
+
+
+def _variables(learned: dict[str, Any]) -> list[str]:
+    """A measurement's six statistics are one variable, as are a culture's count and whether there was any."""
+    stems = ((column, column.rpartition("_")[0]) for column in learned["columns"])
+    return [
+        f"{stem}: last {PAPER_WINDOW} h" if stem in MEASURED else column.removeprefix("any_") for column, stem in stems
+    ]
+
+
+_PAPER_VIEW = View(_learn_inputs, _paper_inputs, _variables)
 
 DEFINITION = Definition(
     wording=wording,

@@ -14,7 +14,7 @@ from wardlight.evaluation.bootstrap import MIN_EVENTS, Interval, discrimination,
 from wardlight.evaluation.curves import roc_curve, threshold_for_alert_rate
 from wardlight.evaluation.metrics import auroc
 from wardlight.evaluation.splits import patient_folds, split_patients
-from wardlight.models.classifiers import Classifier, Logistic
+from wardlight.models.classifiers import Classifier, Linear, Logistic, XGBoost
 from wardlight.models.learner import Array, Sample
 from wardlight.models.shapley import shap_values
 from wardlight.progress import track
@@ -203,8 +203,9 @@ def _tables(
 
 def _importance(classifier: Classifier, experiment: Experiment, seed: int) -> pl.DataFrame:
     """Mean absolute SHAP values of held-out rows, in log odds: exact where the model gives them, otherwise sampled."""
-    values = classifier.contributions(experiment.test.x)
-    if values is None:
+    if isinstance(classifier, Linear | XGBoost):
+        values = classifier.contributions(experiment.test.x)
+    else:
         rows = np.random.default_rng(seed).permutation(experiment.test.x)[:EXPLAINED_ROWS]
         values = shap_values(classifier.margin, rows, experiment.training.x, SHAP_ORDERS, seed)
     importance = pl.DataFrame({"feature": experiment.names, "mean_abs_shap": np.abs(values).mean(axis=0)})
