@@ -57,8 +57,8 @@ class Options:
     y_label: str | None = None
     x_range: Sequence[Any] | None = None  # (low, high); either may be None
     y_range: Sequence[Any] | None = None
-    x_format: str | None = None  # of the ticks, such as ".0%"
-    y_format: str | None = None
+    x_percent: bool = False  # shows shares as percentages
+    y_percent: bool = False
     x_log: bool = False
     y_log: bool = False
     x_line: float | str | None = None  # a reference line at this x, or at each value of this column
@@ -162,9 +162,9 @@ def _label(given: str | None, column: str) -> str:
 
 
 def _scale(axes: Axes, panel: pl.DataFrame, x: str, y: str, options: Options) -> None:
-    for axis, set_scale, column, log, spec in (
-        (axes.xaxis, axes.set_xscale, x, options.x_log, options.x_format),
-        (axes.yaxis, axes.set_yscale, y, options.y_log, options.y_format),
+    for axis, set_scale, column, log, percent in (
+        (axes.xaxis, axes.set_xscale, x, options.x_log, options.x_percent),
+        (axes.yaxis, axes.set_yscale, y, options.y_log, options.y_percent),
     ):
         if log:
             set_scale("log")
@@ -173,8 +173,13 @@ def _scale(axes: Axes, panel: pl.DataFrame, x: str, y: str, options: Options) ->
             axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         elif axis is axes.xaxis and options.facet:
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))  # a panel is too narrow for more
-        if spec or log:
-            axis.set_major_formatter(FuncFormatter(lambda value, _, spec=spec: format(value, spec or "g")))
+        if percent or log:
+            axis.set_major_formatter(FuncFormatter(lambda value, _, percent=percent: _tick(value, percent)))
+
+
+def _tick(value: float, percent: bool) -> str:
+    """With all its digits: a tick at 2.5% must not read 2%."""
+    return f"{round(100 * value, 9) + 0:g}%" if percent else f"{value:g}"
 
 
 def _frame(axes: Axes, panel: pl.DataFrame, options: Options) -> None:

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 from wardlight.errors import InputError
 from wardlight.report import figures
-from wardlight.report.canvas import Options, save
+from wardlight.report.canvas import GREY, Options, save
 from wardlight.report.latex import latex_table, text_of
 from wardlight.report.tables import nothing_to_show
 
@@ -64,11 +64,14 @@ def shown(kind: Any, frame: pl.DataFrame, *columns: Any, **options: Any) -> Mark
 class Exhibit:
     element: str
     caption: str  # without its number
+    simulated: bool
 
     def figure(self) -> Figure:
         recipe = re.findall(r'<script type="application/json">(.*?)</script>', self.element)[0]
         figure = Recipe.model_validate_json(recipe).draw()
         assert figure  # one with nothing to draw is not in a report
+        if self.simulated:
+            figure.supxlabel("Simulated data", x=0.99, ha="right", size="small", color=GREY)
         return figure
 
     def cells(self) -> pl.DataFrame:
@@ -84,7 +87,7 @@ class Exhibit:
         return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
 
     def latex(self) -> str:
-        return latex_table(ElementTree.fromstring(self.element), self.caption)
+        return latex_table(ElementTree.fromstring(self.element), "Simulated data. " * self.simulated + self.caption)
 
 
 def find_exhibit(report: Path, kind: Literal["figure", "table"], which: int | str) -> Exhibit:
@@ -102,8 +105,8 @@ def find_exhibit(report: Path, kind: Literal["figure", "table"], which: int | st
         listed = "".join(f"\n{number:>3}  {caption[:90]}" for number, caption in enumerate(captions, 1))
         advice = f"Give one of these numbers:{listed}" if listed else "The report says why it has none."
         raise InputError(f"{report} has {'more than one' if found else 'no'} {kind} {which!r}. {advice}")
-    simulated = "Simulated data. " if '<p class="simulated">' in page else ""
-    return Exhibit(elements[found[0]], simulated + captions[found[0]])
+    caption = captions[found[0]]
+    return Exhibit(elements[found[0]], caption, '<p class="simulated">' in page and not caption.startswith("Published"))
 
 
 def _plain(markup: str) -> str:

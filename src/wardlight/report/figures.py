@@ -1,7 +1,7 @@
 """Figures from Polars frames in long form.
 
 Each takes the keywords of `canvas.Options`: `caption`, `by` (series), `facet` (small multiples), labels, ranges,
-tick formats, reference lines and `size`. Series, panels and categories keep the frame's order. Rows with nothing to
+percent axes, reference lines and `size`. Series, panels and categories keep the frame's order. Rows with nothing to
 draw are skipped, and a frame with none gives no figure.
 """
 
