@@ -52,6 +52,17 @@ def test_the_earlier_record_outlives_a_failed_or_killed_import(tmp_path, newer):
     assert contents(open_record(tmp_path / "record")) == before
 
 
+def test_an_export_that_has_lost_half_a_large_table_replaces_nothing(tmp_path):
+    def export(doses):
+        lines = "admission_id,drug,route,start\n" + "a1,cefepime,iv,2024-03-02 10:00\n" * doses
+        return write_export(tmp_path / str(doses), medications=lines)
+
+    wardlight.import_source(export(200), tmp_path / "record")
+    with pytest.raises(InputError, match="99 rows of medications, under half"):
+        wardlight.import_source(export(99), tmp_path / "record", replace=True)
+    assert wardlight.import_source(export(100), tmp_path / "record", replace=True).manifest.rows["medications"] == 100
+
+
 @pytest.mark.parametrize("header_only", [True, False])
 def test_an_export_that_has_lost_a_table_replaces_nothing(tmp_path, header_only):
     header = "admission_id,drug,route,start\n"

@@ -57,7 +57,7 @@ def test_nothing_with_a_bare_date_is_seen_before_that_day_is_over(tmp_path, day)
     record = imported(tmp_path, ONE_STAY, **{table: text.format(day) for table, text in DATED.items()})
     assert {table: seen(record, table, march(15, 23)) for table in DATED} == dict.fromkeys(DATED, 0)
     assert {table: seen(record, table, march(16)) for table in DATED} == dict.fromkeys(DATED, 1)
-    assert column(record, "measurements", "time") == [march(15)]
+    assert column(record, "measurements", "time") == [night(15)]
     assert column(record, "cultures", "known_at") == [night(18)]
 
 

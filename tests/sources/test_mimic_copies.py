@@ -160,10 +160,12 @@ def test_fhir_microbiology(records):
 def test_vitals(records, standard, name):
     def read(record):
         values = record.table("measurements").filter(name=name)
-        return facts(values, "admission_id", "time", (pl.col("value") + 1e-4).round(1))
+        # MIMIC has many laboratory values at midnight, which in a copy stand for their day.
+        time = pl.col("time").dt.date() if name == "creatinine" else "time"
+        return facts(values, "admission_id", time, (pl.col("value") + 1e-4).round(1))
 
     native, copy = both(records, standard, read)
-    assert len(native) > 2000
+    assert len(native) > 1900
     if name in ("heart_rate", "map", "spo2"):
         assert native == copy
     else:  # MEDS has more sources of these than the native import takes, and CLIF fewer

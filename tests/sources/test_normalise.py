@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 from exports import CLEAN, column, contents, dropped, frames, imported, unmapped, write_export
+from wards import client_of
 
 import wardlight
 from wardlight import InputError
@@ -94,6 +95,26 @@ def test_an_order_for_later_today_does_not_set_the_export_time(tmp_path, still_i
 def test_a_typing_error_does_not_make_booked_admissions_count(tmp_path):
     booked = "".join(f"b{hour},p1,{march(20, 7) + timedelta(hours=hour)},\n" for hour in range(500))
     assert charted(tmp_path, 5, 1, datetime(2025, 3, 20), admissions=booked).export_time == march(20)
+
+
+@pytest.mark.parametrize(
+    ("still_in", "hours_apart", "silent_hours", "doses", "warned"),
+    [
+        (5, 2, 25, 48, True),
+        (5, 2, 24, 48, False),
+        (5, 20, 41, 48, True),
+        (5, 20, 40, 48, False),
+        (4, 2, 99, 48, False),
+        (5, 2, 99, 47, False),
+    ],
+)
+def test_a_table_that_ends_early_is_pointed_out(tmp_path, caplog, still_in, hours_apart, silent_hours, doses, warned):
+    last = march(20) - timedelta(hours=silent_hours)
+    lines = "".join(f"a0,cefepime,iv,{last - timedelta(hours=hours_apart * back)}\n" for back in range(doses))
+    charted(tmp_path, still_in, 1, medications=f"admission_id,drug,route,start\n{lines}")
+    warning = f"no medications in its last {silent_hours} hours"
+    assert (warning in caplog.text, warning in client_of(tmp_path / "record").get("/").text) == (warned, warned)
+    assert "The export has no" not in client_of(tmp_path / "record", at=last).get("/").text
 
 
 def test_a_dose_that_was_not_given_is_dropped(tmp_path):

@@ -130,6 +130,15 @@ def test_a_new_export_is_swapped_in_with_no_failed_request(record, export, tmp_p
         assert len(listed(client)) == 4
 
 
+def test_a_record_that_is_moved_away_is_pointed_out_until_it_is_back(record, tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "CHECK_SECONDS", 0.01)
+    with client_of(record) as client:
+        record.rename(tmp_path / "away")
+        wait_for(lambda: client.get("/api/status").json()["problem"])
+        (tmp_path / "away").rename(record)
+        wait_for(lambda: not client.get("/api/status").json()["problem"])
+
+
 def test_every_route_needs_the_token(record):
     client = client_of(record, headers={})
     documented = client.get("/openapi.json", headers=BEARER).json()["paths"]

@@ -10,6 +10,7 @@ from wards import client_of
 import wardlight
 from wardlight import InputError
 from wardlight.studies.owners import owners
+from wardlight.studies.resistance.cohort import label
 from wardlight.ward.calibration import recent_calibration
 from wardlight.ward.facts import Alert
 from wardlight.ward.reviews import NewReview, Reviews
@@ -81,6 +82,21 @@ def test_recent_calibration_leaves_out_training_admissions_where_there_are_other
     others = recent_calibration({"": run}, hospital)[""].row(0, named=True)
     assert (everyone["trained_on"], others["trained_on"]) == (True, False)
     assert 0 < others["rows"] < everyone["rows"]
+
+
+def test_recent_calibration_is_of_the_90_days_that_end_30_before_the_export(hospital, runs):
+    model, ago = runs["resistance"].model, hospital.export_time - pl.col("time")
+    rows = model.rows(hospital).filter(ago.dt.total_seconds().is_between(30 * 86_400, 120 * 86_400))
+    assert recent_calibration({"": runs["resistance"]}, hospital)[""]["rows"][0] == label(hospital, rows).count() > 0
+
+
+@pytest.mark.parametrize("command", [wardlight.score, wardlight.explain])
+def test_scores_without_a_table_of_the_training_record_come_with_a_warning(hospital, runs, moment, caplog, command):
+    tables = {name: facts for name, facts in hospital.tables.items() if name != "measurements"}
+    command(runs["resistance"], hospital, at=moment)
+    assert "lacks" not in caplog.text
+    command(runs["resistance"], replace(hospital, tables=tables), at=moment)
+    assert "trained with measurements, which this record lacks" in caplog.text
 
 
 def test_a_model_of_simulated_patients_raises_no_alert_for_real_ones(hospital, runs, moment):

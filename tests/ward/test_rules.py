@@ -412,20 +412,34 @@ def test_doses_count_as_charted_by_the_recent_orders_that_had_time_for_one(monke
         assert treatments.charts_doses(record) is expected
 
 
-def temperatures(*entries):
-    rows = [{"name": "temperature", "time": time, "known_at": known, "value": value} for time, known, value in entries]
-    found = score_inpatients(record_of(NOW, measurements=rows), {})
-    return found.patients["a"].readings["temperature"].highest, found.series["a"]["temperature"][1]
+def temperatures(folder, *entries, others=""):
+    """The day's highest and the chart, of a patient who also had a timed reading on day 5."""
+    tables = {
+        "patients": "patient_id,sex,birth_date\np,F,1950-01-01\nq,M,1950-01-01\n",
+        "admissions": "admission_id,patient_id,start,end\na,p,2024-03-01 09:00,\nb,q,2024-03-01 09:00,\n",
+    }
+    lines = "".join(f"a,2024-03-{time},2024-03-{known},temperature,{value},Cel\n" for time, known, value in entries)
+    header = "admission_id,time,known_at,name,value,unit\na,2024-03-05 11:00,,temperature,36,Cel\n"
+    record = imported(folder, tables, measurements=header + lines + others)
+    found = score_inpatients(record.as_of("2024-03-10 08:00"), {})
+    return found.patients["a"].readings["temperature"].highest, found.series["a"]["temperature"][1][1:]
 
 
-def test_the_readings_of_a_bare_date_do_not_correct_each_other_and_count_while_they_may_be_recent():
-    assert temperatures((at(10), at(10, 2), 39.4), (at(10), at(10, 6), 37)) == (39.4, [39.4, 37])
-    assert temperatures((at(9), at(9, 22), 39.4), (at(10), at(10, 6), 37))[0] == 39.4
-    assert temperatures((at(9), at(9, 7), 39.4), (at(10), at(10, 6), 37))[0] == 37
+@pytest.mark.parametrize(
+    ("fever", "then", "highest", "chart"),
+    [
+        (("10", "10 02:00"), ("10", "10 06:00"), 39.4, [39.4, 37]),
+        (("09", "10 02:00"), ("09", "10 06:00"), 39.4, [39.4, 37]),
+        (("09", "09"), ("10 06:00", "10 06:00"), 39.4, [39.4, 37]),
+        (("09", "09 07:00"), ("10", "10 06:00"), 37, [39.4, 37]),
+        (("07", "10 02:00"), ("10", "10 06:00"), 37, [39.4, 37]),
+        (("10 00:00", "10 00:00"), ("10 00:00", "10 01:00"), 37, [37]),
+    ],
+)
+def test_only_a_clock_time_is_corrected_and_a_date_counts_while_it_may_be_recent(tmp_path, fever, then, highest, chart):
+    assert temperatures(tmp_path, (*fever, 39.4), (*then, 37)) == (highest, chart)
 
 
-def test_a_reading_at_a_true_midnight_is_corrected_like_any_other():
-    assert temperatures((at(10), at(10), 39.4), (at(10), at(10, 1), 36.8), (at(10, 4), at(10, 4), 37)) == (
-        37,
-        [36.8, 37],
-    )
+def test_nobody_is_corrected_by_another_patients_entry(tmp_path):
+    later = "b,2024-03-10 02:00,2024-03-10 03:00,temperature,37,Cel\n"
+    assert temperatures(tmp_path, ("10 02:00", "10 02:00", 39.4), others=later) == (39.4, [39.4])

@@ -62,7 +62,7 @@ def evaluate(
             "trained_on_these": seen.all(),
             "trained_on_simulation": run.description.simulated,
             "admissions_left_out": rows["admission_id"].n_unique() - fresh["admission_id"].n_unique(),
-            "missing_tables": [table for table in trained_on.tables if not opened.has(table)],
+            "missing_tables": trained_on.tables_missing_from(opened),
             "drifted_inputs": changes.drop_nulls("finding")["input"].to_list(),
         }
         caveat = " The model was trained on these admissions, so this flatters it." if seen.all() else ""

@@ -19,3 +19,10 @@ def is_untimed(times: pl.Expr) -> pl.Expr:
 def earliest(times: pl.Expr) -> pl.Expr:
     """When each can first have happened. Labels count from then, or a model would be paid for what came after."""
     return pl.when(is_untimed(times)).then(times.dt.truncate("1d")).otherwise(times)
+
+
+def no_later_than(column: str, *bounds: str) -> pl.Expr:
+    """Times that have only a date, brought forward to any of `bounds` that falls on that day."""
+    times = pl.col(column)
+    same_day = (pl.when(pl.col(bound) >= earliest(times)).then(bound) for bound in bounds)
+    return pl.when(is_untimed(times)).then(pl.min_horizontal(times, *same_day)).otherwise(times)

@@ -1,6 +1,6 @@
 """What a record says about itself."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import BaseModel
@@ -39,7 +39,18 @@ class Manifest(BaseModel, frozen=True):
     dropped: list[Dropped] = []
     unmapped: list[Unmapped] = []
     incomplete: dict[str, str] = {}  # tables in which no row does not mean no event, each with the reason
+    silent_since: dict[str, datetime] = {}  # tables that end long before the export, each with its last hour
     notes: list[str] = []  # what the import assumed, such as a declared lag
+
+    @property
+    def silences(self) -> list[str]:
+        """A warning of each table that has fallen silent, unless the record is cut before that."""
+        return [
+            f"The export has no {table} in its last {hours:,} hours, so all that depends on them is out of date. "
+            "Check that they were exported whole."
+            for table, last in self.silent_since.items()
+            if (hours := (self.export_time - last) // timedelta(hours=1)) >= 24
+        ]
 
     def __str__(self) -> str:
         patients, admissions = (self.rows.get(table, 0) for table in ("patients", "admissions"))

@@ -7,9 +7,15 @@ from datetime import datetime
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.record.days import earliest, end_of_day, is_untimed
 from wardlight.record.tables import NUMBER, REQUIRED, TEXT, source_columns
-from wardlight.sources.dates import all_at_midnight, always_at_midnight, bare_dates, may_be_shortened, piled_midnights
+from wardlight.sources.dates import (
+    all_at_midnight,
+    always_at_midnight,
+    at_end_of_day,
+    bare_dates,
+    may_be_shortened,
+    piled_midnights,
+)
 from wardlight.sources.ledger import Ledger
 from wardlight.sources.lookup import each_run
 from wardlight.sources.mapping import Mapping
@@ -59,7 +65,6 @@ class CellReader:
         """`rows` with each of the table's columns in its type, less those whose times cannot be read."""
         schema = source_columns(table) | {"patient_id": TEXT}
         columns = []
-        known_later = False
         unreadable = pl.repeat(False, len(rows), eager=True)
         for cells in (rows[name] for name in rows.columns if name in schema):
             if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
@@ -79,17 +84,11 @@ class CellReader:
                 times, failed = self._times(table, cells, origin)
                 kinds = rows.get_column(_KINDS.get(table, ""), default=None)
                 if len(untimed := self._untimed(table, cells, times, kinds, origin)):
-                    times = times.scatter(untimed, pl.select(end_of_day(pl.lit(times[untimed]))).to_series())
-                    known_later |= cells.name == "time" and table in ("measurements", "procedures")
+                    times = at_end_of_day(times, untimed)
                 columns.append(times.cast(schema[cells.name]))
                 unreadable |= failed
         self._rows_before[table, origin] += len(rows)
-        typed = rows.with_columns(columns)
-        if known_later:
-            time, stated = pl.col("time"), ["known_at"] if "known_at" in rows else []
-            known_at = pl.coalesce(*stated, pl.when(is_untimed(time)).then(time))
-            typed = typed.with_columns(time=earliest(time), known_at=known_at)
-        return self._ledger.drop(table, typed, {"unreadable time": pl.lit(unreadable)})
+        return self._ledger.drop(table, rows.with_columns(columns), {"unreadable time": pl.lit(unreadable)})
 
     def _times(self, table: str, cells: pl.Series, origin: str) -> tuple[pl.Series, pl.Series]:
         times = self.times.read(cells, origin)

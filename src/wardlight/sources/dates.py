@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from wardlight.record.days import end_of_day
+
 ENOUGH_TO_TELL = 20
 _CLOCK = r":|\d[ T]\d\d[.h]?\d\d|\d{12}"
 
@@ -52,3 +54,7 @@ def piled_midnights(times: pl.Series, kinds: pl.Series | None, fewest: int = ENO
 
 def _at_midnight(times: pl.Series) -> pl.Series:
     return times == times.dt.truncate("1d")
+
+
+def at_end_of_day(times: pl.Series, positions: pl.Series) -> pl.Series:
+    return times.scatter(positions, pl.select(end_of_day(pl.lit(times[positions]))).to_series())

@@ -27,6 +27,10 @@ class TrainingData(BaseModel, frozen=True):
     def profile(self) -> pl.DataFrame:
         return pl.DataFrame(self.inputs, schema=SCHEMA)
 
+    def tables_missing_from(self, record: Record) -> list[str]:
+        """Those that the model may read. It reads no labels."""
+        return [table for table in self.tables if table != "labels" and not record.has(table)]
+
     def including(self, record: Record, rows: pl.DataFrame) -> Self:
         """For a model that has since learned from these rows too."""
         return self.model_copy(update={"admissions": sorted({*self.admissions, *owners(record, rows).unique()})})

@@ -12,9 +12,9 @@ from wardlight.studies.risk.definition import Definition
 from wardlight.studies.risk.predictor import Predictor
 from wardlight.studies.risk.scoring import RiskModel
 from wardlight.studies.runs import Run
-from wardlight.ward.census import grouped
 from wardlight.ward.facts import TIMELINE, Driver, Estimate, PastRound, Patient
 from wardlight.ward.neighbours import among
+from wardlight.ward.rows import grouped
 from wardlight.ward.wording import listed
 
 DRIVERS = 6

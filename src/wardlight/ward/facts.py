@@ -60,7 +60,7 @@ class Reading(BaseModel):
     time: datetime
     lowest: float | None  # in the last 24 hours
     highest: float | None
-    before: float | None  # the latest value that is at least 48 hours old
+    before: float | None  # the latest value that is 2 to 4 days old
 
 
 class Driver(BaseModel):

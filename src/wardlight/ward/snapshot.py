@@ -10,11 +10,12 @@ from wardlight.record import TABLES, Manifest, Record
 from wardlight.record.parts import loaded
 from wardlight.studies.cohort_rule import warn_of_missing_unit
 from wardlight.studies.runs import Run
-from wardlight.ward.census import census, corrected
+from wardlight.ward.census import census
 from wardlight.ward.estimates import estimate
 from wardlight.ward.facts import TIMELINE, Patient
 from wardlight.ward.neighbours import with_neighbours
 from wardlight.ward.programme import Programme, programme
+from wardlight.ward.readings import corrected
 from wardlight.ward.rules import alerts
 from wardlight.ward.timeline import CHARTED, Series, series_by_admission
 from wardlight.ward.treatments import charts_doses
@@ -34,6 +35,7 @@ class Snapshot:
     live: bool  # whether `time` is meant to be the present
     manifest: Manifest
     missing_tables: list[str]
+    silences: list[str]
     held_back: int  # cultures whose result is in the export, but counts as known after it
     patients: dict[str, Patient]
     series: dict[str, Series]
@@ -53,6 +55,7 @@ def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = No
         live=at is None and record.manifest.real_dates and not record.manifest.simulated,
         manifest=record.manifest,
         missing_tables=[table for table in TABLES if not record.has(table)],
+        silences=record.as_of(exported).manifest.silences,
         held_back=0 if at else _held_back(record),
         patients=inpatients.patients,
         series=inpatients.series,

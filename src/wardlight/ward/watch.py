@@ -30,7 +30,7 @@ class Watcher:
 
     def refresh(self) -> None:
         version = self._version()
-        if version is None or version == self._seen:
+        if version == self._seen:
             return
         try:
             self.snapshot, self.problem = self._build(open_record(self._record)), None

@@ -3,7 +3,7 @@
 import polars as pl
 
 from wardlight.clinical.vocabulary import each
-from wardlight.record.days import earliest, is_untimed
+from wardlight.record.days import no_later_than
 from wardlight.sources.cells import text
 from wardlight.sources.names import VOCABULARIES, cleaned
 from wardlight.sources.normalise.context import REVERSED, Context
@@ -33,7 +33,7 @@ def diagnoses(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 
 def procedures(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
-    rows = _coded(context.admitted(rows, "time"), "pcs", context)
+    rows = _coded(context.admitted(rows, "time"), "pcs", context).with_columns(no_later_than("time", "known_at"))
     context.stated(rows, "time", plannable=True)
     context.stated(rows, "known_at")
     return rows.with_columns(known_at=pl.max_horizontal("time", "known_at"))
@@ -57,9 +57,7 @@ def labels(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 def intervals(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     """Those of an admission that do not end before they start. One with only a date began by any end of that day."""
-    rows, start = context.admitted(rows, "start", "discharged"), pl.col("start")
-    ends = (pl.when(pl.col(end) >= earliest(start)).then(end) for end in ("end", "discharged"))
-    rows = rows.with_columns(start=pl.when(is_untimed(start)).then(pl.min_horizontal(start, *ends)).otherwise(start))
+    rows = context.admitted(rows, "start", "discharged").with_columns(no_later_than("start", "end", "discharged"))
     return context.drop(rows, REVERSED)
 
 

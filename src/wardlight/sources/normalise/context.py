@@ -13,6 +13,7 @@ from wardlight.record.tables import TEXT
 from wardlight.sources.lookup import Lookup
 from wardlight.sources.names import Names
 from wardlight.sources.normalise.export_time import LatestTimes
+from wardlight.sources.normalise.silences import Silences
 from wardlight.sources.source import Batch, Export
 
 # Samples taken in the emergency department precede the admission, and often lack its id.
@@ -30,7 +31,7 @@ class Context:
         self.names = Names(export.mapping, export.ledger)
         self.patient_ids = pl.Series(dtype=TEXT)
         self.origins: dict[str, str] = {}  # table: the file last read
-        self.latest = LatestTimes()
+        self.latest, self._silences = LatestTimes(), Silences()
         self.table = ""
         self.given: list[str] = []  # the columns that the current batch came with
         self._strangers: Counter[str] = Counter()
@@ -66,10 +67,15 @@ class Context:
         """Count these times towards the default export time. `plannable` ones may be entered in advance."""
         for column in columns:
             self.latest.add(rows[column], plannable)
+            self._silences.add(self.table, rows[column])
 
     def export_time(self) -> datetime:
         """As declared, or else by the times stated so far."""
         return self.export.mapping.export_time or self.export.export_time or self.latest.export_time(self.ledger)
+
+    def silent_since(self, export_time: datetime) -> dict[str, datetime]:
+        """The tables that have fallen silent though patients are in hospital, and since when."""
+        return self._silences.since(export_time) if self.latest.has_inpatients(export_time) else {}
 
     def admitted(self, rows: pl.DataFrame, time: str | None, *columns: str, outpatients: bool = False) -> pl.DataFrame:
         """The rows that belong to an admission, with those of its `columns`: owner, admitted or discharged.

@@ -1,6 +1,7 @@
 """When an export that does not say so was made: at its latest fact, unless that is a plan or a stray."""
 
 from datetime import datetime, time, timedelta
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,12 +36,33 @@ class _Last:
         return pl.concat([self.clock_times, self._dated])
 
 
+class Pace(NamedTuple):
+    last: datetime
+    longest_pause: timedelta
+
+
+class LastHours:
+    """The last hours in which any of many times fell."""
+
+    def __init__(self) -> None:
+        self.hours = pl.Series(dtype=TIME)
+
+    def add(self, times: pl.Series) -> None:
+        hours = _after(times, self.hours).dt.truncate("1h").unique()
+        self.hours = _last(self.hours, hours.filter(~hours.is_in(self.hours.implode())))
+
+    def pace(self, until: datetime) -> Pace | None:
+        """None where the hours up to then are too few to tell."""
+        hours = self.hours.filter(self.hours <= until).sort()
+        return Pace(hours[-1], max(hours.diff().drop_nulls())) if len(hours) >= STEADY_HOURS else None
+
+
 class LatestTimes:
     """The last of the times that a source states."""
 
     def __init__(self) -> None:
         self._charted, self._plannable = _Last(), _Last()
-        self._charted_hours = pl.Series(dtype=TIME)
+        self._charting = LastHours()
         self._still_in = pl.Series(dtype=TIME)  # the start of each open admission
 
     def meet(self, admissions: pl.DataFrame) -> None:
@@ -50,10 +72,9 @@ class LatestTimes:
         if plannable:
             self._plannable.add(times)
             return
-        times = _after(times, self._charted_hours)
+        times = _after(times, self._charting.hours)
         self._charted.add(times)
-        hours = times.filter(~_is_date(times)).dt.truncate("1h").unique()
-        self._charted_hours = _last(self._charted_hours, hours.filter(~hours.is_in(self._charted_hours.implode())))
+        self._charting.add(times.filter(~_is_date(times)))
 
     def export_time(self, ledger: Ledger) -> datetime:
         """Today's bare dates do not show that today is over, which matters while anyone is in hospital."""
@@ -76,14 +97,11 @@ class LatestTimes:
 
     def _charting_overdue(self) -> datetime:
         """By when something more would have been charted, had the export been made later."""
-        if len(self._charted_hours) < STEADY_HOURS:
+        if self._charting.hours.is_empty():
             return datetime.max
         _, last = self._strays(self._charted.clock_times)
-        hours = self._charted_hours.filter(self._charted_hours <= last).sort()
-        if len(hours) < STEADY_HOURS or not self._has_inpatients(last):
-            return datetime.max
-        longest_pause: timedelta = max(hours.diff().drop_nulls())
-        return last + longest_pause
+        pace = self._charting.pace(last)
+        return last + pace.longest_pause if pace and self.has_inpatients(last) else datetime.max
 
     def _strays(self, stated: pl.Series) -> tuple[int, datetime]:
         """How many times follow a silence, and the last before it. A hospital with patients does not fall silent."""
@@ -91,11 +109,11 @@ class LatestTimes:
         for strays in range(len(times) - STEADY_FACTS, 0, -1):
             last = times[strays]
             steady = last - times[strays + STEADY_FACTS - 1]
-            if times[strays - 1] - last > max(SILENCE, steady) and self._has_inpatients(last):
+            if times[strays - 1] - last > max(SILENCE, steady) and self.has_inpatients(last):
                 return strays, last
         return 0, times[0]
 
-    def _has_inpatients(self, at: datetime) -> bool:
+    def has_inpatients(self, at: datetime) -> bool:
         return (self._still_in <= at).sum() >= FEWEST_INPATIENTS
 
 

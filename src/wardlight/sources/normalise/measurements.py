@@ -8,6 +8,7 @@ import polars as pl
 
 from wardlight.clinical.measurements import MEASUREMENTS, conversion, measurement_name
 from wardlight.errors import InputError
+from wardlight.record.days import no_later_than
 from wardlight.sources.lookup import distinct
 from wardlight.sources.names import IGNORE, OTHER, cleaned
 from wardlight.sources.normalise.context import Context
@@ -80,6 +81,8 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
         for name, count in rows["name"].filter(~plausible).value_counts().rows():
             context.ledger.count_dropped("measurements", f"implausible {name}", count)
         rows = rows.filter(plausible)
+    if (rows["known_at"] < rows["time"]).any():
+        rows = rows.with_columns(no_later_than("time", "known_at"))
     context.stated(rows, "time", "known_at")
     return rows.with_columns(known_at=pl.max_horizontal("time", "known_at"))
 

@@ -8,9 +8,9 @@ import polars as pl
 from wardlight.clinical.measurements import measurement_name
 from wardlight.clinical.vocabulary import each
 from wardlight.errors import InputError
-from wardlight.record.days import earliest, end_of_day, is_untimed
+from wardlight.record.days import end_of_day
 from wardlight.sources.cells import shape_of, text
-from wardlight.sources.dates import all_at_midnight, bare_dates, piled_midnights
+from wardlight.sources.dates import all_at_midnight, at_end_of_day, bare_dates, piled_midnights
 from wardlight.sources.mapping import NameKind
 from wardlight.sources.names import Names
 from wardlight.sources.source import Batch, Export
@@ -86,7 +86,7 @@ class Reading:
                 untimed = piled_midnights(times, rows[by] if by else None)
             if len(untimed := pl.concat([untimed, bare_dates(cells, times)]).unique()):
                 self.note("A fact with a date and no clock time counts at the end of its day.")
-                times = times.scatter(untimed, pl.select(end_of_day(pl.lit(times[untimed]))).to_series())
+                times = at_end_of_day(times, untimed)
             rows = rows.with_columns(times)
         return rows
 
@@ -102,11 +102,8 @@ class Reading:
         waits = ~ours.is_in(BEDSIDE).fill_null(False) & rows["known_at"].is_null()
         if waits.any():
             self.note(f"Laboratory results without a result time are known {lag:g} hours after collection.")
-        time = pl.col("time")
-        known_at = pl.when(waits).then(time + timedelta(hours=lag)).otherwise("known_at")
-        # A value with only a date may be known before the end of its day, if the source says when.
-        known_at = known_at.fill_null(pl.when(is_untimed(time)).then(time))
-        return Batch("measurements", rows.with_columns(time=earliest(time), known_at=known_at), origin)
+        known_at = pl.when(waits).then(pl.col("time") + timedelta(hours=lag)).otherwise("known_at")
+        return Batch("measurements", rows.with_columns(known_at=known_at), origin)
 
     def medications(self, rows: pl.DataFrame, origin: str) -> Batch:
         """Named medications. Those that have only a code are counted, since any may be an antibiotic."""
