@@ -56,5 +56,5 @@ def rescore(record, *folders):
     opened, runs = open_record(record), {Path(folder).name: open_run(folder) for folder in folders}
     models = [run.model for run in runs.values()]
     with timed():
-        score_inpatients(opened.as_of(opened.export_time), runs)
+        score_inpatients(opened, runs)
     return f"{in_hospital(opened).height:,} inpatients, {len(models)} models"

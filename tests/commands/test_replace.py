@@ -74,3 +74,14 @@ def test_an_export_that_has_lost_a_table_replaces_nothing(tmp_path, header_only)
     with pytest.raises(InputError, match="has no medications"):
         wardlight.import_source(failed, tmp_path / "record", replace=True)
     assert open_record(tmp_path / "record").manifest == before.manifest
+
+
+def test_an_export_of_a_shorter_period_replaces_a_longer_one(tmp_path):
+    def export(stays):
+        admissions = "admission_id,patient_id,start,end\n" + "".join(f"a{n},p1,2024-03-01,\n" for n in range(stays))
+        doses = "admission_id,drug,route,start\n" + "".join(f"a{n},cefepime,iv,2024-03-02\n" for n in range(stays))
+        tables = {"patients": CLEAN["patients"], "admissions": admissions, "medications": doses}
+        return write_export(tmp_path / str(stays), tables)
+
+    wardlight.import_source(export(900), tmp_path / "record")
+    assert wardlight.import_source(export(300), tmp_path / "record", replace=True).manifest.rows["medications"] == 300

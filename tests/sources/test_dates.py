@@ -188,3 +188,8 @@ def test_true_midnights_come_back_from_meds(tmp_path):
     record = imported(tmp_path, ONE_STAY, medications=orders + "a,linezolid,iv,2024-03-02 09:00,\n")
     wardlight.export(record, tmp_path / "meds")
     assert contents(wardlight.import_source(tmp_path / "meds", tmp_path / "again")) == contents(record)
+
+
+def test_a_dated_procedure_is_known_once_it_was_coded_that_day(tmp_path):
+    procedures = "admission_id,time,system,code,known_at\na,2024-03-15,icd10pcs,0DTE0ZZ,2024-03-15 14:00\n"
+    assert column(imported(tmp_path, ONE_STAY, procedures=procedures), "procedures", "known_at") == [march(15, 14)]

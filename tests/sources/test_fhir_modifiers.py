@@ -137,7 +137,8 @@ def test_an_admission_with_a_bare_date_begins_with_its_first_fact(tmp_path):
     assert rows(record, "admissions", "start") == [(at(1, 12),)]
 
 
-def test_a_stopped_request_does_not_run_to_its_planned_end(tmp_path):
+@pytest.mark.parametrize("halted", ["stopped", "completed", "on-hold"])
+def test_a_halted_request_does_not_run_to_its_planned_end(tmp_path, halted):
     def request(name, status, changed):
         planned = {"dosageInstruction": [{"timing": {"repeat": {"boundsPeriod": period((2, 8), (8, 8))}}}]}
         order = {
@@ -148,6 +149,6 @@ def test_a_stopped_request_does_not_run_to_its_planned_end(tmp_path):
         }
         return FHIR["MedicationRequest"][0] | order
 
-    requests = [request("a", "stopped", 4), request("b", "stopped", 20), request("c", "active", 4)]
+    requests = [request("a", halted, 4), request("b", halted, 20), request("c", "active", 4)]
     ends = rows(fhir(tmp_path, MedicationRequest=requests), "medications", "end", kind="order")
     assert sorted(ends) == [(at(4, 9),), (at(8, 8),), (at(8, 8),)]

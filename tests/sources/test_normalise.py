@@ -117,6 +117,32 @@ def test_a_table_that_ends_early_is_pointed_out(tmp_path, caplog, still_in, hour
     assert "The export has no" not in client_of(tmp_path / "record", at=last).get("/").text
 
 
+def test_a_laboratory_that_stops_beside_vital_signs_that_go_on_is_pointed_out(tmp_path):
+    rows = [f"a0,{march(20) - timedelta(hours=back)},sbp,120,mmHg\n" for back in range(200)]
+    rows += [f"a0,{march(17) - timedelta(hours=back)},creatinine,1,mg/dL\n" for back in range(200)]
+    admissions = "".join(f"a{number},p1,{march(1)},\n" for number in range(5))
+    tables = {"admissions": f"admission_id,patient_id,start,end\n{admissions}"}
+    record = imported(tmp_path, PEOPLE, **tables, measurements="admission_id,time,name,value,unit\n" + "".join(rows))
+    assert record.manifest.silent_since == {"measurements of creatinine": march(17)}
+    assert "no measurements of creatinine in its last 72 hours" in str(wardlight.check(record))
+
+
+@pytest.mark.parametrize(("lost", "silent"), [(20, []), (30, ["medications of anyone admitted"])])
+def test_a_file_that_lacks_the_newest_admissions_is_pointed_out(tmp_path, lost, silent):
+    admissions = "".join(f"b{back},p1,{march(20) - timedelta(hours=back)},\n" for back in range(100))
+    doses = "".join(f"b{back},cefepime,iv,{march(20) - timedelta(hours=back - lost)}\n" for back in range(lost, 100))
+    record = charted(tmp_path, 5, 1, admissions=admissions, medications=f"admission_id,drug,route,start\n{doses}")
+    assert list(record.manifest.silent_since) == silent
+
+
+@pytest.mark.parametrize(("status", "warned"), [("", False), ("Active", False), ("See note", True)])
+def test_an_unknown_status_is_warned_of(tmp_path, caplog, status, warned):
+    imported(
+        tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,status\na1,cefepime,iv,{march(2)},{status}\n"
+    )
+    assert ("unknown status" in caplog.text) == warned
+
+
 def test_a_dose_that_was_not_given_is_dropped(tmp_path):
     lines = "".join(f"a1,cefepime,iv,{march(2, 9)},{kind}\n" for kind in ("Given", "Held", "Not Given", "refused"))
     record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,kind\n{lines}")

@@ -20,6 +20,7 @@ FATES = {
     "antibiotic": "counted as an unidentified antibacterial",
     "unit": "rows dropped",
     "route": "left empty, so the drug counts as systemic",
+    "medication_status": "taken as given, or as running",
     "level": "taken as a ward",
     "organism": "kept as written, and taken as a pathogen",
     "specimen": "taken as other",
@@ -67,6 +68,7 @@ class Check(Quality):
                 else f"{table:<17}{rows:>12,} rows, in {share:.0%} of admissions"
                 for table, rows, share in self.coverage.rows()
             ],
+            "Ends early": manifest.silences,
             "Dropped rows": [f"{table:<17}{rows:>12,} {reason}" for table, reason, rows in self.dropped.rows()],
             **self._unmapped_sections(),
             "Suspected unit errors": [f"{name}: {why}" for name, why in self.suspects.rows()],
@@ -75,7 +77,6 @@ class Check(Quality):
         }
         lines = [
             f"{manifest}{' Simulated data.' if manifest.simulated else ''}",
-            f"Export time: {manifest.export_time}",
         ]
         for title, entries in sections.items():
             lines += ["", title, *(f"  {entry}" for entry in entries)] if entries else []

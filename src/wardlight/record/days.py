@@ -1,6 +1,6 @@
 """Facts with a date and no clock time. The record holds them at the last second of their day."""
 
-from datetime import time
+from datetime import time, timedelta
 
 import polars as pl
 
@@ -18,7 +18,7 @@ def is_untimed(times: pl.Expr) -> pl.Expr:
 
 def earliest(times: pl.Expr) -> pl.Expr:
     """When each can first have happened. Labels count from then, or a model would be paid for what came after."""
-    return pl.when(is_untimed(times)).then(times.dt.truncate("1d")).otherwise(times)
+    return pl.when(is_untimed(times)).then(times - timedelta(days=1, seconds=-1)).otherwise(times)
 
 
 def no_later_than(column: str, *bounds: str) -> pl.Expr:

@@ -39,16 +39,16 @@ class Manifest(BaseModel, frozen=True):
     dropped: list[Dropped] = []
     unmapped: list[Unmapped] = []
     incomplete: dict[str, str] = {}  # tables in which no row does not mean no event, each with the reason
-    silent_since: dict[str, datetime] = {}  # tables that end long before the export, each with its last hour
+    silent_since: dict[str, datetime] = {}  # facts that end long before the export, and their last hour
     notes: list[str] = []  # what the import assumed, such as a declared lag
 
     @property
     def silences(self) -> list[str]:
-        """A warning of each table that has fallen silent, unless the record is cut before that."""
+        """A warning of all that has fallen silent, unless the record is cut before that."""
         return [
-            f"The export has no {table} in its last {hours:,} hours, so all that depends on them is out of date. "
+            f"The export has no {facts} in its last {hours:,} hours, so all that depends on them is out of date. "
             "Check that they were exported whole."
-            for table, last in self.silent_since.items()
+            for facts, last in self.silent_since.items()
             if (hours := (self.export_time - last) // timedelta(hours=1)) >= 24
         ]
 

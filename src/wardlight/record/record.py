@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from wardlight.record.asof import FILLED_LATER, as_it_stood, wall_clock
+from wardlight.record.asof import FILLED_LATER, KNOWN_FROM, as_it_stood, wall_clock
+from wardlight.record.days import end_of_day
 from wardlight.record.locator import Locator
 from wardlight.record.manifest import Manifest
 from wardlight.record.tables import TABLES, TIME
@@ -43,6 +44,20 @@ class Record:
         time = wall_clock(time)
         tables = {name: as_it_stood(name, facts, pl.lit(time, TIME)) for name, facts in self.tables.items()}
         return Record(tables, self.manifest.model_copy(update={"export_time": time}))
+
+    def as_exported(self) -> "Record":
+        """The record at its export, with what is dated that day and has no clock time: it must have come first.
+
+        Only for showing to people. A model was trained without such facts until their day was over.
+        """
+        now = pl.lit(self.export_time, TIME)
+        tables = dict(self.tables)
+        for name in tables.keys() & KNOWN_FROM:
+            known = {KNOWN_FROM[name], "known_at"} & TABLES[name].keys()
+            tables[name] = tables[name].with_columns(
+                pl.when(pl.col(column) == end_of_day(now)).then(now).otherwise(column).alias(column) for column in known
+            )
+        return Record(tables, self.manifest).as_of(self.export_time)
 
     def locator(self, table: str) -> Locator | None:
         """None for a table that is small, or no longer the stored one."""

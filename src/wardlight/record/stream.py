@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wardlight.record.asof import KNOWN_FROM
+from wardlight.record.days import earliest
 from wardlight.record.parts import divide
 from wardlight.record.record import Record
 
@@ -72,7 +73,7 @@ def _part_streams(
             "value",
             # Rounded up, so that nothing is seen a fraction of a second early.
             known_at=pl.col("lane") - (-pl.col(KNOWN_FROM["measurements"]).dt.epoch("us") // _SECOND),
-            time=pl.col("lane") + pl.col("time").dt.epoch("us") // _SECOND,
+            time=pl.col("lane") + earliest(pl.col("time")).dt.epoch("us") // _SECOND,
         )
         .collect(engine="streaming")
     )

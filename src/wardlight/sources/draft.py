@@ -35,7 +35,7 @@ _ADVICE = {
     "specimen": "blood, urine, respiratory, stool and so on",
     "route": "iv, im, sc, oral, rectal, inhaled, topical or other",
     "unit": 'a usual spelling, such as "umol/L"',
-    "medication_status": "given, active, held, stopped, ended, completed or not_given, as in docs/record.md",
+    "medication_status": "given, active, planned, held, stopped, ended, completed or not_given, as in docs/record.md",
     "level": "icu, ward or emergency",
 }
 _SETTINGS = {

@@ -6,6 +6,7 @@ from threading import Lock
 
 import polars as pl
 
+from wardlight.progress import warn
 from wardlight.record import Dropped, Unmapped
 
 
@@ -40,9 +41,18 @@ class Ledger:
     def count_name(self, kind: str, name: str, rows: int) -> None:
         self._unmapped[kind, name] += rows
 
+    def has_unmapped(self, kind: str) -> bool:
+        return any(theirs == kind for theirs, _ in self._unmapped)
+
     def note(self, assumption: str) -> None:
         if assumption not in self.notes:
             self.notes.append(assumption)
+
+    def warn(self, assumption: str) -> None:
+        """Note an assumption that changes results if it is wrong, and say it once at the time."""
+        if assumption not in self.notes:
+            warn(assumption)
+        self.note(assumption)
 
     @property
     def dropped(self) -> list[Dropped]:

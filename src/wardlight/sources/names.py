@@ -20,7 +20,10 @@ OTHER = "other"  # in a mapping: a drug that is none of ours
 UNIDENTIFIED = "unidentified antibacterial"
 LONGEST_NAME = 200
 
-_NOT_GIVEN = r"cancel|\bvoid|in error|\bnot (given|administered|done)|\b(missed|omitted|refused)\b|^(over|dose )?due$"
+_NOT_GIVEN = (
+    r"cancel|\bvoid|in error|\bnot (given|administered|done|available|yet due)"
+    r"|\b(missed|omitted|refused|declined|skipped|deleted)\b|^(over|dose )?due$|^npo$"
+)
 _HELD = r"\b((with)?held|(un)?hold)\b"
 # For each kind, our words and the patterns of their usual spellings. The first that matches wins.
 CATEGORIES: dict[NameKind, dict[str, str]] = {
@@ -47,11 +50,12 @@ CATEGORIES: dict[NameKind, dict[str, str]] = {
     "medication_status": {
         "not_given": _NOT_GIVEN,
         "given": r"^(given|(self )?administered|new bag|rate (dose )?(change|verify)|(re)?started|bolus|push)",
-        "held": rf"{_HELD}|^(scheduled|planned|pending|future|paused)",
+        "held": rf"{_HELD}|^(paused|suspended|pending)",
+        "planned": r"^(scheduled|planned|future)",
         "stopped": r"^stopped",
         "active": r"^(active|ordered|dispensed|verified)",
         "completed": r"^complete",
-        "ended": r"^(expired|discontinued|ended)",
+        "ended": r"^(expired|discontinued|ended|inactive|d ?c( ?d)?$)",
     },
     "status": {
         "pending": r"pending|prelim|interim|^p$|in progress|in process|partial|registered",

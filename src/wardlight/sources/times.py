@@ -173,7 +173,7 @@ class TimeReader:
         if zoned and (max(zoned) - min(zoned) > 60 or (zoned == [0] and None in self._offsets)):
             raise self._no_shared_zone()
         if minutes == 0:
-            self._ledger.note("Times marked UTC were kept as written. If the hospital's clock differs, set time_zone.")
+            self._ledger.warn("Times marked UTC were kept as written. If the hospital's clock differs, set time_zone.")
 
     def _no_shared_zone(self) -> InputError:
         return InputError(

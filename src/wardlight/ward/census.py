@@ -10,6 +10,7 @@ from wardlight.clinical.indications import cautions
 from wardlight.clinical.spells import ventilation_episodes
 from wardlight.features.facts import ages
 from wardlight.record import TIME, Record
+from wardlight.record.days import earliest
 from wardlight.ward.cultures import culture_beside, cultures_by_patient
 from wardlight.ward.facts import Patient, Reading, Treatment
 from wardlight.ward.readings import readings_by_admission
@@ -66,7 +67,7 @@ def _whereabouts(record: Record, rows: pl.DataFrame) -> list[Row]:
         record.table("admissions").select("admission_id", admitted="start"),
         stays.sort("start", "unit").group_by("admission_id").agg(pl.col("unit", "bed", "level").last()),
         record.table("care_limits").group_by("admission_id").agg(care_limit=code_status()),
-        record.table("measurements").group_by("admission_id").agg(last_measured=pl.max("time")),
+        record.table("measurements").group_by("admission_id").agg(last_measured=earliest(pl.col("time")).max()),
     )
     people = rows.lazy().with_columns(
         age=ages(record, rows).floor().cast(pl.Int32), ventilated=pl.col("admission_id").is_in(ventilated.implode())

@@ -5,8 +5,9 @@ from datetime import datetime
 
 import polars as pl
 
-from wardlight.clinical.spells import in_hospital
+from wardlight.clinical.spells import clock_times, hospital_stays, in_hospital
 from wardlight.record import TABLES, Manifest, Record
+from wardlight.record.days import end_of_day
 from wardlight.record.parts import loaded
 from wardlight.studies.cohort_rule import warn_of_missing_unit
 from wardlight.studies.runs import Run
@@ -35,6 +36,7 @@ class Snapshot:
     live: bool  # whether `time` is meant to be the present
     manifest: Manifest
     missing_tables: list[str]
+    busiest: datetime | None  # a morning to suggest, if nobody is in hospital
     silences: list[str]
     held_back: int  # cultures whose result is in the export, but counts as known after it
     patients: dict[str, Patient]
@@ -47,7 +49,7 @@ def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = No
     exported = min(time, record.export_time)
     for run in runs.values():
         warn_of_missing_unit(record, run.settings)
-    inpatients = score_inpatients(record.as_of(time), runs)
+    inpatients = score_inpatients(record if at is None else record.as_of(at), runs)
     return Snapshot(
         time=time,
         exported=exported,
@@ -55,6 +57,7 @@ def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = No
         live=at is None and record.manifest.real_dates and not record.manifest.simulated,
         manifest=record.manifest,
         missing_tables=[table for table in TABLES if not record.has(table)],
+        busiest=None if inpatients.patients else _busiest_morning(record),
         silences=record.as_of(exported).manifest.silences,
         held_back=0 if at else _held_back(record),
         patients=inpatients.patients,
@@ -63,22 +66,28 @@ def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = No
     )
 
 
+def _busiest_morning(record: Record) -> datetime | None:
+    mornings = clock_times(record, hospital_stays(record))["time"]
+    return None if mornings.is_empty() else mornings.mode().sort()[-1]
+
+
 def _held_back(record: Record) -> int:
-    early = record.table("cultures").filter(
-        pl.col("time") <= record.export_time, pl.col("known_at") > record.export_time
-    )
+    now, known_at = record.export_time, pl.col("known_at")
+    early = record.table("cultures").filter(pl.col("time") <= now, known_at > now, known_at != end_of_day(pl.lit(now)))
     return early.select("culture_id").unique().collect().height
 
 
 def score_inpatients(record: Record, runs: dict[str, Run]) -> Inpatients:
     """Everyone in hospital at the record's export, with estimates, alerts and their last week's values."""
-    now, present = record.export_time, in_hospital(record)
-    if present.is_empty():
+    now = record.export_time
+    known = record.as_of(now)
+    if (present := in_hospital(known)).is_empty():
         return Inpatients({}, {})
-    ward = loaded(record, present["admission_id"])
-    hospital = with_neighbours(record, ward, present["admission_id"]) if runs else ward
-    patients = census(ward, present, charts_doses(record))
-    values = [corrected(ward, CHARTED).select("admission_id", "time", "value", "name").collect()]
+    theirs = loaded(record, present["admission_id"])
+    ward, shown = (loaded(view, present["admission_id"]) for view in (theirs.as_of(now), theirs.as_exported()))
+    hospital = with_neighbours(known, ward, present["admission_id"]) if runs else ward
+    patients = census(shown, present, charts_doses(known))
+    values = [corrected(shown, CHARTED).select("admission_id", "time", "value", "name").collect()]
     for study, run in runs.items():
         if (risks := estimate(study, run, hospital, ward, patients)).height:
             values.append(risks.with_columns(name=pl.lit(f"risk:{study}")))

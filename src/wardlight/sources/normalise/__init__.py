@@ -17,13 +17,12 @@ from wardlight.sources.normalise import care, cultures, people
 from wardlight.sources.normalise.arrivals import Arrivals
 from wardlight.sources.normalise.context import Context
 from wardlight.sources.normalise.measurements import measurements
-from wardlight.sources.normalise.medications import medications
+from wardlight.sources.normalise.medications import Medications
 from wardlight.sources.source import Batch
 
 _ROW_BY_ROW = {
     "stays": care.stays,
     "measurements": measurements,
-    "medications": medications,
     "ventilation": care.ventilation,
     "diagnoses": care.diagnoses,
     "procedures": care.procedures,
@@ -54,12 +53,14 @@ def _with_arrivals(tables: Iterator[tuple[str, pl.DataFrame]]) -> Iterator[tuple
 
 def _normalised(batches: Iterable[Batch], context: Context) -> Iterator[tuple[str, pl.DataFrame]]:
     held: dict[str, list[pl.DataFrame]] = {}  # tables whose rows refer to each other, and which fit in memory
+    medications = Medications()
+    row_by_row = _ROW_BY_ROW | {"medications": medications.read}
     for is_about_people, run in groupby(batches, lambda batch: batch.table in REQUIRED):
         assert is_about_people != bool(held), "A source gives all patients and admissions first."
         for batch in run:
             rows = context.begin(batch)
-            if batch.table in _ROW_BY_ROW:
-                yield batch.table, _ROW_BY_ROW[batch.table](rows, context)
+            if batch.table in row_by_row:
+                yield batch.table, row_by_row[batch.table](rows, context)
             else:
                 prepare = cultures.culture_rows if batch.table == "cultures" else lambda rows, _: rows
                 held.setdefault(batch.table, []).append(prepare(rows, context))
@@ -74,6 +75,7 @@ def _normalised(batches: Iterable[Batch], context: Context) -> Iterator[tuple[st
         yield from cultures.microbiology(_whole(held, "cultures"), results, context)
     elif "susceptibilities" in held:
         raise InputError(f"{context.origins['susceptibilities']} needs a cultures table beside it. Add that table.")
+    yield from (("medications", orders) for orders in medications.halted(context))
 
 
 def _whole(held: dict[str, list[pl.DataFrame]], table: str) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from wardlight.record.tables import TEXT
 from wardlight.sources.lookup import Lookup
 from wardlight.sources.names import Names
 from wardlight.sources.normalise.export_time import LatestTimes
-from wardlight.sources.normalise.silences import Silences
+from wardlight.sources.normalise.silences import DAILY, Silences
 from wardlight.sources.source import Batch, Export
 
 # Samples taken in the emergency department precede the admission, and often lack its id.
@@ -67,7 +67,12 @@ class Context:
         """Count these times towards the default export time. `plannable` ones may be entered in advance."""
         for column in columns:
             self.latest.add(rows[column], plannable)
-            self._silences.add(self.table, rows[column])
+            self.expect_more(rows[column])
+
+    def expect_more(self, times: pl.Series, which: str = "") -> None:
+        """Expect this table's times, or those of the rows `which`, to go on until the export."""
+        if self.table in DAILY and self.latest.has_inpatients(datetime.max):
+            self._silences.add(f"{self.table} {which}".strip(), times)
 
     def export_time(self) -> datetime:
         """As declared, or else by the times stated so far."""
@@ -99,6 +104,8 @@ class Context:
             faults["outside any admission"] = pl.col("earliest").is_null()
         if time:
             faults["dated months from its admission"] = ~pl.col(time).is_between("earliest", "latest")
+        if self.table in ("measurements", "medications"):  # a file in order of admission loses the newest when cut
+            self.expect_more(rows["earliest"] + FURTHEST, "of anyone admitted")
         return self.drop(rows, faults)
 
     def _link(self, rows: pl.DataFrame, time: str) -> pl.DataFrame:

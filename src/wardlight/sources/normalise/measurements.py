@@ -38,6 +38,7 @@ _UNMISTAKABLE = {
     "spo2": (0.2, 1, "fraction"),
     "hematocrit": (0.05, 0.8, "fraction"),
 }
+_ROUTINE = ("heart_rate", "creatinine")  # vital signs and the laboratory often come from two systems
 _STRAY_SHARE = 0.05
 _KNOWN = {
     name: (unit, low, high) for name, unit, low, high in MEASUREMENTS.select("name", "unit", "low", "high").rows()
@@ -84,6 +85,8 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     if (rows["known_at"] < rows["time"]).any():
         rows = rows.with_columns(no_later_than("time", "known_at"))
     context.stated(rows, "time", "known_at")
+    for name in _ROUTINE:
+        context.expect_more(rows["time"].filter(rows["name"] == name), f"of {name.replace('_', ' ')}")
     return rows.with_columns(known_at=pl.max_horizontal("time", "known_at"))
 
 

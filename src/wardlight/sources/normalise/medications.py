@@ -1,11 +1,13 @@
 """Which rows of a medication table are doses, which are orders, and which were never given."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 import polars as pl
 
 from wardlight.clinical.drugs import route_in_name
 from wardlight.clinical.vocabulary import each
+from wardlight.record import TABLES, TIME
 from wardlight.sources.cells import text
 from wardlight.sources.normalise.care import intervals
 from wardlight.sources.normalise.context import Context
@@ -22,6 +24,7 @@ _SHAPES =         "dose",      "chart line", "order",     "endless order"
 _KINDS = {
     "given":     ("dose",      "dose",       "order",     "order"),
     "active":    ("dose",      "dose",       "order",     "order"),
+    "planned":   ("not_given", "not_given",  "order",     "order"),
     "held":      ("not_given", "not_given",  "order",     "order"),
     "stopped":   ("not_given", "not_given",  "order",     "dose"),
     "ended":     ("dose",      "not_given",  "order",     "dose"),
@@ -29,9 +32,31 @@ _KINDS = {
     "not_given": ("not_given", "not_given",  "not_given", "not_given"),
 }
 # fmt: on
+_HALTED = ["held", "stopped", "ended", "completed"]
 
 
-def medications(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
+class Medications:
+    """An inpatient's order that has been halted may still show its planned end, so it waits for the export time."""
+
+    def __init__(self) -> None:
+        self._halted: list[pl.DataFrame] = []
+
+    def read(self, rows: pl.DataFrame, context: Context) -> pl.DataFrame:
+        rows = _medications(rows, context)
+        if "status" not in context.given:
+            return rows
+        halted = pl.col("status").is_in(_HALTED) & (pl.col("kind") == "order") & pl.col("discharged").is_null()
+        self._halted.append(rows.filter(halted).select(*TABLES["medications"]))
+        return rows.remove(halted)
+
+    def halted(self, context: Context) -> Iterator[pl.DataFrame]:
+        """The orders that `read` kept back, each over before the export. Call it after the last table."""
+        if self._halted:
+            just_before = pl.max_horizontal("start", pl.lit(context.export_time() - timedelta(seconds=1), TIME))
+            yield pl.concat(self._halted).with_columns(end=pl.min_horizontal("end", just_before))
+
+
+def _medications(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     rows = intervals(rows, context)
     rows = context.require(context.names.drugs("medications", rows), "drug")
     rows = context.names.translate("medications", rows, "route", "route")
@@ -52,6 +77,10 @@ def medications(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 def _by_status(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     """The rows that were given, with their `kind`. A drug chart's row is `certain` only if it says so."""
     rows = context.names.translate("medications", rows, "status", "medication_status")
+    if context.ledger.has_unmapped("medication_status"):
+        context.ledger.warn(
+            "Medications of an unknown status count as given or running. `wardlight check` lists the words."
+        )
     status, given = pl.col("status"), pl.col("status").eq_missing("given")
     brief = (pl.col("end") - pl.col("start") <= _LONGEST_DOSE).fill_null(True)
     is_chart = given.sum() > (brief & status.is_in(["active", "ended", "completed"]).fill_null(True)).sum()

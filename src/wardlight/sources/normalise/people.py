@@ -27,13 +27,13 @@ def admissions(rows: pl.DataFrame, patients: pl.DataFrame, context: Context) -> 
             f"and a patient_id that is in {context.origins['patients']}). Correct it and import again."
         )
     rows = context.names.translate("admissions", rows, "kind", "admission_kind", "other")
+    context.meet(rows)
     context.stated(rows, "start", "end", plannable=True)
     lives = rows.join(patients, on="patient_id")
     if posthumous := len(lives.filter(pl.col("death_time") < earliest(pl.col("start")))):
         context.ledger.note(f"Admissions that begin after the patient's death have no time to score: {posthumous:,}.")
     # A death long after discharge comes from a registry, and says nothing of when the hospital's data ends.
     context.stated(lives.filter(pl.col("end").is_null()), "death_time")
-    context.meet(rows)
     return rows
 
 

@@ -24,7 +24,7 @@ _NAMES = {
     **{f"{cell}s_percent": f"{cell}s" for cell in ("monocyte", "eosinophil", "basophil")},
     **{f"{cell}s_absolute": f"{cell}_count" for cell in ("monocyte", "eosinophil", "basophil")},
 }
-_NOT_BLOOD = ["urine", "csf", "pleural", "peritoneal", "bal"]
+_NOT_BLOOD = ["urine", "csf", "pleural", "peritoneal", "bal", "other"]
 _VENTILATOR = {
     "fio2_set": ("fio2", None),  # a fraction by the standard, but often a percentage
     "lpm_set": ("oxygen_flow", "L/min"),

@@ -31,7 +31,8 @@ def cultures(reading: Reading, tables: Tables) -> Iterator[Batch]:
     for rows, _ in batches_of(reading, tables, "microbiology_nonculture", [*needed, "result_category"], optional):
         other = ~pl.col("organism_category").str.contains("difficile").fill_null(False)
         rows = reading.drop("cultures", rows, {"a test for neither growth nor C. difficile": other})
-        answers = {"detected": C_DIFFICILE, "not_detected": "negative", "indeterminate": "cancelled"}
+        answers = {"detected": C_DIFFICILE, "not_detected": "negative"}
+        answers |= dict.fromkeys(["indeterminate", "indeterminant"], "cancelled")  # its versions have both
         answer = pl.col("result_category").replace_strict(answers, default="pending")
         found.append(_tests(reading, rows.with_columns(name=pl.lit("C. difficile"), value=answer)))
     if not tables.parts("microbiology_culture"):

@@ -184,15 +184,16 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
 def _in_force(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
     elsewhere = pl.col("category").list.eval(has_code(pl.element(), "outpatient", "community", "discharge"))
     once = each(rows["frequency"], is_single_dose, pl.Boolean).fill_null(False)
-    # A stopped request may keep its planned end. It was stopped no later than it was last changed, which is stamped
-    # by the server's clock and not the ward's.
+    # A request that is over or on hold may keep its planned end. It ran no longer than its last change, which is
+    # stamped by the server's clock and not the ward's.
+    halted = pl.col("status").is_in(["stopped", "completed", "on-hold"])
     changed, began = (
         text.str.to_datetime("%+", time_unit="us", strict=False)
         for text in (field("meta.lastUpdated"), pl.col("start"))
     )
     rows = rows.with_columns(
         given_once=once & (pl.col("status") == "completed"),
-        stopped_within=pl.when(changed >= began, status="stopped").then(changed - began),
+        stopped_within=pl.when(changed >= began, halted).then(changed - began),
     )
     faults = {
         "a request that was never in force": pl.col("status").is_in(["draft", "cancelled", "entered-in-error"])
@@ -211,7 +212,9 @@ def _in_force(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame
     planned = pl.coalesce(pl.col("start") + pl.col("lasts"), "end")
     rows = rows.with_columns(end=pl.min_horizontal(planned, pl.col("start") + pl.col("stopped_within")))
     columns = ("admission_id", "patient_id", "drug", "route", "start", "end", "dose", "frequency", "indication")
-    return rows.select(*columns, kind=pl.lit("order"))
+    return rows.select(
+        *columns, kind=pl.lit("order"), status=pl.when(halted, pl.col("end").is_not_null()).then("status")
+    )
 
 
 def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
