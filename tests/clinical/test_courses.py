@@ -95,6 +95,11 @@ def test_treatment_does_not_count_the_days_of_prophylaxis():
     assert running(given, rows).group_by("row").min().sort("row").collect()["course_day"].to_list() == [8, 3]
 
 
+def test_prophylaxis_that_joins_treatment_does_not_restart_its_count():
+    given = exposures(record_of(medications=[order(at(1), None), dose(at(4), "cefazolin", indication="Prophylaxis")]))
+    assert given["course_start"].to_list() == [at(1), at(1)]
+
+
 def test_a_day_of_therapy_counts_each_drug_once():
     medications = [dose(at(1, 9)), dose(at(1, 21)), order(at(1, 23), at(3)), order(at(2, 5), at(2, 7))]
     days = antibiotic_days(record_of(medications=medications))

@@ -1,5 +1,6 @@
 """Each kind of evidence for a caution, at 08:00 on day 10."""
 
+import polars as pl
 import pytest
 from records import at, record_of
 
@@ -104,3 +105,11 @@ def test_a_commensal_is_bacteremia_only_once_the_second_bottle_is_known(second_k
 @pytest.mark.parametrize(("why", "expected"), [("HSV encephalitis", True), ("Hepatic encephalopathy", False)])
 def test_encephalopathy_is_no_brain_infection(why, expected):
     assert ask(cautions, {"medications": [TREATED | {"indication": why}]})["brain infection"].item() is expected
+
+
+@pytest.mark.parametrize(("until", "found"), [(None, True), (at(7), True), (at(6, 23), None)])
+def test_the_reason_for_prophylaxis_is_a_caution_in_the_treatment_that_follows_it(until, found):
+    before = TREATED | {"drug": "levofloxacin", "start": at(1), "end": until, "indication": "Neutropenia prophylaxis"}
+    record = record_of(NOW, medications=[before, TREATED])
+    rows = pl.DataFrame({"admission_id": "a", "time": NOW, "course_start": at(8)})
+    assert cautions(record, rows, exposures(record))["neutropenia"].item() is found

@@ -58,3 +58,10 @@ def test_scaling_clips_marks_gaps_and_ignores_what_training_never_saw():
     new = pl.DataFrame({"a": [15.0, 99.0, None], "b": [1.0, 2.0, None]})
     assert np.array_equal(Scaling.min_max(seen).apply(new), [[0.5, 0], [1, 0], [-1, 0]])
     assert np.array_equal(Scaling.standard(seen).apply(new), [[0, 0], [1, 0], [0, 0]])
+
+
+def test_prophylaxis_is_no_earlier_treatment():
+    before = ORDER | {"drug": "cefazolin", "start": at(1), "end": at(3), "indication": "Surgical prophylaxis"}
+    record = record_of(medications=[before, ORDER | {"start": at(3, 8)}])
+    features = daily_features(record, mornings(2, 5), exposures(record))
+    assert features.select("treatment_days", "retreated").rows() == [(0, 0), (2, 0)]

@@ -42,7 +42,7 @@ class Sample:
             for scoring in ("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score", "recall")
         ),
         GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=RepeatedStratifiedKFold(n_splits=2, n_repeats=1)),
-        make_pipeline(MinMaxScaler(), SelectKBest(chi2, k=4), LogisticRegression()),
+        make_pipeline(MinMaxScaler(), SelectKBest(chi2, k=2), LogisticRegression()),
         GaussianProcessClassifier(),
     ],
     ids=lambda estimator: type(estimator).__name__,

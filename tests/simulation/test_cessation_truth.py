@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wardlight.simulation import SCENARIOS
-from wardlight.simulation.columns import earliest, happens, stack
+from wardlight.simulation.columns import first_times, happens, stack
 from wardlight.simulation.days import live, spend, wake
 from wardlight.simulation.expectations import Chain, cessation_outcomes
 from wardlight.simulation.patients import admit
@@ -42,7 +42,7 @@ def forced_outcomes(rounds, stop, scenario, rng):
     hours = in_icu(days.level) * (days.moved - days.time) + in_icu(days.next_level) * (days.time + 24 - days.moved)
     died = np.bincount(days.admission, days.next_level == DEAD)
     return {
-        "los": np.minimum(earliest(count, left.admission, left.moved) / 24, 28),
+        "los": np.minimum(first_times(count, left.admission, left.moved) / 24, 28),
         "icu_free": (28 - np.bincount(days.admission, hours) / 24) * (1 - died),
         "mortality": died,
         "restart": np.bincount(days.admission, days.started & (days.course_day == 0) & (days.time < 7 * 24)) > 0,

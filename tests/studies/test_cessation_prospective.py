@@ -16,7 +16,7 @@ from wardlight.models.causal.heterogeneity import Blend
 from wardlight.record import TIME
 from wardlight.studies.cessation.prospective import ProspectiveSettings, checks, outcomes, population
 from wardlight.studies.cessation.prospective.analysis import analyse
-from wardlight.studies.cessation.prospective.caution import favours_stopping
+from wardlight.studies.cessation.prospective.caution import allows_stopping
 from wardlight.studies.cessation.prospective.estimates import COLUMNS
 from wardlight.studies.cessation.rounds import rounds
 
@@ -104,7 +104,7 @@ def test_a_missing_table_withholds_the_estimate(run, hospital):
     assert "the record lacks a table that the model learned from" in found["reason"]
 
 
-def test_no_estimate_favours_stopping_under_a_caution(no_effect, monkeypatch):
+def test_no_estimate_allows_stopping_under_a_caution(no_effect, monkeypatch):
     record, analysis = no_effect
     record = record.as_of(record.export_time - timedelta(days=300))
     rows = rounds(record)
@@ -114,13 +114,13 @@ def test_no_estimate_favours_stopping_under_a_caution(no_effect, monkeypatch):
     found = analysis.model.predict(record, rows)
     assert found.filter(~warned)["supported"].any()
     found = found.filter(warned)
-    assert found["reason"].str.contains("favours stopping").any()
+    assert found["reason"].str.contains("may be unsafe with").any()
     assert not found["supported"].any()
 
 
 def test_only_clear_harm_to_both_stay_and_survival_does_not_favour_stopping():
     lows = pl.DataFrame({"los_effect_low": [0.1, 0, 0.1, 0.1], "mortality_effect_low": [0.01, 0.01, 0, None]})
-    assert lows.select(favours_stopping()).to_series().to_list() == [False, True, True, True]
+    assert lows.select(allows_stopping()).to_series().to_list() == [False, True, True, True]
 
 
 def test_each_estimate_has_drivers_and_similar_patients_from_both_arms(run, hospital):

@@ -75,6 +75,7 @@ def test_a_run_keeps_its_rule_for_scoring_and_states_it(hospital, tmp_path):
     scores = wardlight.score(run.folder, hospital).join(people, on="admission_id")
     assert set(scores["sex"]) == {"male"} and scores.height == run.metrics["cohort"]["rows"]
     assert "where sex = male" in run.report.read_text(encoding="utf-8")
+    assert run.description.headline.startswith("Only where sex = male. ")
     with pytest.raises(wardlight.InputError, match="no row meets the rule"):
         wardlight.train("cdiff", hospital, tmp_path / "none", settings={"where": "age > 200"})
 

@@ -139,6 +139,11 @@ def test_a_record_that_is_moved_away_is_pointed_out_until_it_is_back(record, tmp
         wait_for(lambda: not client.get("/api/status").json()["problem"])
 
 
+def test_an_empty_list_suggests_a_morning_with_patients(record):
+    suggested = re.search(r"--at (\S+)</code>", client_of(record, at="2020-01-01").get("/").text)[1]
+    assert len(listed(client_of(record, at=suggested))) >= len(listed(client_of(record)))
+
+
 def test_every_route_needs_the_token(record):
     client = client_of(record, headers={})
     documented = client.get("/openapi.json", headers=BEARER).json()["paths"]

@@ -10,7 +10,7 @@ from wards import client_of
 import wardlight
 from wardlight import InputError
 from wardlight.studies.owners import owners
-from wardlight.studies.resistance.cohort import label
+from wardlight.studies.resistance.cohort import first_resistant, label
 from wardlight.ward.calibration import recent_calibration
 from wardlight.ward.facts import Alert
 from wardlight.ward.reviews import NewReview, Reviews
@@ -48,7 +48,9 @@ def test_the_figures_equal_those_of_score(client, hospital, runs, moment):
             shown = lines[row["admission_id"]][study]
             assert shown["time"] == row["time"].isoformat()
             if row.get("reason") or shown["reason"]:
-                assert shown["reason"] == row["reason"] or (row["supported"] and "withheld with" in shown["reason"])
+                assert shown["reason"] == row["reason"] or (
+                    row["supported"] and "may be unsafe with" in shown["reason"]
+                )
                 continue
             figures = {name: value for name, value in row.items() if isinstance(value, float) or name == "alert"}
             assert {name: shown[name] for name in figures} == pytest.approx(figures, rel=1e-6)
@@ -99,6 +101,24 @@ def test_scores_without_a_table_of_the_training_record_come_with_a_warning(hospi
     assert "trained with measurements, which this record lacks" in caplog.text
 
 
+def test_scores_of_a_record_with_a_silent_table_come_with_a_warning(hospital, runs, moment, caplog):
+    stalled = replace(hospital, manifest=hospital.manifest.model_copy(update={"silent_since": {"cultures": moment}}))
+    wardlight.score(runs["resistance"], stalled, at=moment)
+    assert "no cultures" not in caplog.text
+    wardlight.score(runs["resistance"], stalled, at=moment + timedelta(days=2))
+    assert "no cultures in its last 48 hours" in caplog.text
+
+
+def test_an_estimate_is_marked_once_the_laboratory_has_reported_its_event(hospital, runs):
+    scored = runs["resistance"].model.rows(hospital).join(first_resistant(hospital), on="admission_id")
+    admission, known = scored.filter(pl.col("known") < pl.col("time") + timedelta(hours=6))[
+        "admission_id", "known"
+    ].row(0)
+    for time in (known - timedelta(seconds=1), known):
+        ward = score_inpatients(hospital.narrowed(pl.Series([admission])).as_of(time), {"": runs["resistance"]})
+        assert ward.patients[admission].estimates[""].reported == (time == known)
+
+
 def test_a_model_of_simulated_patients_raises_no_alert_for_real_ones(hospital, runs, moment):
     flagged = wardlight.score(runs["resistance"], hospital, at=moment).filter("alert")["admission_id"]
     for simulated in (True, False):
@@ -107,7 +127,7 @@ def test_a_model_of_simulated_patients_raises_no_alert_for_real_ones(hospital, r
         assert any(alert.kind == "risk" for patient in ward.patients.values() for alert in patient.alerts) == simulated
 
 
-def test_a_caution_since_the_round_withholds_an_estimate_that_favours_stopping(hospital, runs, moment):
+def test_a_caution_since_the_round_withholds_an_estimate_that_allows_stopping(hospital, runs, moment):
     scores = wardlight.score(runs["cessation"], hospital, at=moment)
     favoured = scores.filter(pl.col("los_effect") > 0, pl.col("los_effect_low") < 0)["admission_id"][0]
     started = pl.LazyFrame({"admission_id": [favoured], "drug": "norepinephrine", "kind": "order", "start": moment})

@@ -1,5 +1,6 @@
 """Each rule on hand-made patients, at 08:00 on day 10."""
 
+from datetime import datetime
 from importlib import import_module
 
 import polars as pl
@@ -7,10 +8,12 @@ import pytest
 from exports import imported
 from records import at, record_of
 
+from wardlight.record import open_record
+from wardlight.record.stream import latest
 from wardlight.ward import rules, treatments
-from wardlight.ward.estimates import overtaken
+from wardlight.ward.estimates import reported_since
 from wardlight.ward.facts import Estimate
-from wardlight.ward.snapshot import score_inpatients
+from wardlight.ward.snapshot import score_inpatients, take_snapshot
 
 NOW = at(10, 8)
 
@@ -273,9 +276,9 @@ def test_a_risk_is_no_news_once_a_culture_has_shown_it(study, specimen, known_at
     tables = {"cultures": [grew("Staphylococcus aureus", specimen, known_at=known_at)], "susceptibilities": mrsa}
     definition = import_module(f"wardlight.studies.{study}.definition").DEFINITION
     scored = pl.DataFrame({"admission_id": "a", "time": at(10)})
-    shown = overtaken(definition, record_of(NOW, **tables).as_of(NOW), scored)
+    shown = reported_since(definition, record_of(NOW, **tables).as_of(NOW), scored)
     found = patient(**tables)
-    found.estimates[study] = Estimate(time=at(10), figures={"risk": 0.5}, alert=True, overtaken="a" in shown)
+    found.estimates[study] = Estimate(time=at(10), figures={"risk": 0.5}, alert=True, reported="a" in shown)
     assert [alert.kind for alert in rules.alerts(found, NOW, drugs_recorded=False)] == ["risk"] * raised
 
 
@@ -443,3 +446,43 @@ def test_only_a_clock_time_is_corrected_and_a_date_counts_while_it_may_be_recent
 def test_nobody_is_corrected_by_another_patients_entry(tmp_path):
     later = "b,2024-03-10 02:00,2024-03-10 03:00,temperature,37,Cel\n"
     assert temperatures(tmp_path, ("10 02:00", "10 02:00", 39.4), others=later) == (39.4, [39.4])
+
+
+def this_morning(folder, **tables):
+    """An inpatient on ceftriaxone since day 5, in an export of 06:00 on day 10."""
+    usual = {
+        "mapping": "export_time = 2024-03-10T06:00:00\n",
+        "patients": "patient_id,sex,birth_date\np,F,1950-01-01\n",
+        "admissions": "admission_id,patient_id,start,end\na,p,2024-03-01 09:00,\n",
+        "medications": "admission_id,drug,route,start,frequency\na,ceftriaxone,iv,2024-03-05 09:00,q24h\n",
+    }
+    return take_snapshot(imported(folder, usual | tables), {})
+
+
+@pytest.mark.parametrize(("day", "raised"), [(10, []), (11, ["oral"])])
+def test_a_fever_dated_today_is_seen_in_this_mornings_export(tmp_path, day, raised):
+    rows = "a,2024-03-09 20:00,temperature,36.9,Cel\na,2024-03-09 20:00,heart_rate,70,/min\n"
+    measurements = f"admission_id,time,name,value,unit\n{rows}a,2024-03-{day},temperature,39.6,Cel\n"
+    assert [alert.kind for alert in this_morning(tmp_path, measurements=measurements).patients["a"].alerts] == raised
+
+
+POSITIVE = "culture_id,admission_id,time,known_at,specimen,organism\nc,a,2024-03-08 09:00,2024-03-10,blood,E. coli\n"
+
+
+@pytest.mark.parametrize("end", ["2024-03-10", "2024-03-12 09:00", ""])
+@pytest.mark.parametrize("status", ["Active", "Scheduled", "Discontinued", "D/C", "Stopped", "Completed", "On Hold"])
+def test_an_order_that_is_not_running_is_no_cover_whatever_its_planned_end(tmp_path, status, end):
+    order = (
+        f"admission_id,drug,route,start,end,frequency,status\na,ceftriaxone,iv,2024-03-05 09:00,{end},q24h,{status}\n"
+    )
+    snapshot = this_morning(tmp_path, medications=order, cultures=POSITIVE)
+    expected = "unproven" if status in ("Active", "Scheduled") else "untreated"
+    assert ([alert.kind for alert in snapshot.patients["a"].alerts], snapshot.held_back) == ([expected], 0)
+
+
+def test_a_value_with_only_a_date_is_no_newer_than_its_days_timed_ones(tmp_path):
+    rows = "a,2024-03-09,lactate,1.1,mmol/L\na,2024-03-09 22:00,lactate,5.2,mmol/L\na,2024-03-09,crp,80,mg/L\n"
+    readings = this_morning(tmp_path, measurements=f"admission_id,time,name,value,unit\n{rows}").patients["a"].readings
+    assert (readings["lactate"].value, readings["crp"].time) == (5.2, datetime(2024, 3, 9))
+    now = pl.DataFrame({"admission_id": "a", "time": datetime(2024, 3, 10, 6)})
+    assert latest(open_record(tmp_path / "record"), now, ["lactate"]).item() == 5.2

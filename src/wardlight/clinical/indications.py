@@ -5,10 +5,11 @@ from datetime import timedelta
 import polars as pl
 
 from wardlight.clinical.codes import coded
-from wardlight.clinical.courses import exposures, running
+from wardlight.clinical.courses import COURSE_GAP, exposures, running
 from wardlight.clinical.drugs import systemic
 from wardlight.clinical.infections import blood_isolates
 from wardlight.clinical.organisms import FUNGI, ORGANISMS
+from wardlight.clinical.spells import FOREVER
 from wardlight.record import Record
 from wardlight.record.stream import latest
 
@@ -49,7 +50,8 @@ def infection(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Ser
     def in_course(facts: pl.LazyFrame, where: pl.Expr) -> pl.Series:
         return _any(facts.filter(where, pl.col("time") >= pl.lit(since).gather(pl.col("row"))), rows)
 
-    stated, earlier = _stated(rows, given, sites), _coded_earlier(record, rows, sites)
+    so_far = _course_so_far(rows, given).collect().lazy()
+    stated, earlier = _stated(rows, so_far, sites), _coded_earlier(record, rows, sites)
     evidence = [
         ("bacteremia", in_course(_proven_in_blood(record, rows), ~pl.col("fungal"))),
         *stated.items(),
@@ -64,7 +66,8 @@ def infection(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Ser
 def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     """A column for each condition in which stopping early is known to be unsafe. Null where it cannot be checked."""
     conditions = tuple(name for name in _EVIDENCE if name not in INFECTIONS)
-    stated, earlier = _stated(rows, given, conditions), _coded_earlier(record, rows, conditions)
+    so_far = _course_so_far(rows, given, with_prophylaxis=True).collect().lazy()
+    stated, earlier = _stated(rows, so_far, conditions), _coded_earlier(record, rows, conditions)
     blood = (
         _proven_in_blood(record, rows).filter(pl.col("time") >= pl.col("now") - _BLOODSTREAM_COURSE).collect().lazy()
     )
@@ -78,7 +81,7 @@ def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Data
         "neutropenia": (neutrophils < NEUTROPENIA).fill_null(False),
     }
     # Without an indication, the absence of a deep infection is not known.
-    has_indication = _any(_course_so_far(rows, given).filter(pl.col("indication").is_not_null()), rows)
+    has_indication = _any(so_far.filter(pl.col("indication").is_not_null(), course_start=pl.col("began")), rows)
     checkable = {"neutropenia": neutrophils.is_not_null()}
     checkable |= dict.fromkeys(
         ("S. aureus bacteremia", "candidemia"), pl.repeat(record.has("cultures"), rows.height, eager=True)
@@ -98,14 +101,18 @@ def _as_infusions(pressors: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _course_so_far(rows: pl.DataFrame, given: pl.DataFrame) -> pl.LazyFrame:
-    indications = given.lazy().group_by("admission_id", "course_start", "indication").agg(pl.col("start").min())
-    moments = rows.lazy().select("admission_id", "course_start", now="time").with_row_index("row")
-    return moments.join(indications, on=["admission_id", "course_start"]).filter(pl.col("start") <= pl.col("now"))
+def _course_so_far(rows: pl.DataFrame, given: pl.DataFrame, with_prophylaxis: bool = False) -> pl.LazyFrame:
+    """The indications of each row's course, and if asked those of prophylaxis that ran up to it or beside it."""
+    same = ("admission_id", "course_start", "prophylaxis", "indication")
+    indications = given.lazy().group_by(same).agg(pl.col("start").min(), pl.col("until").fill_null(FOREVER).max())
+    moments = rows.lazy().select("admission_id", began="course_start", now="time").with_row_index("row")
+    led_up = pl.col("prophylaxis") & (pl.col("until") + COURSE_GAP >= pl.col("began")) & with_prophylaxis
+    return moments.join(indications, on="admission_id").filter(
+        pl.col("start") <= pl.col("now"), (pl.col("course_start") == pl.col("began")) | led_up
+    )
 
 
-def _stated(rows: pl.DataFrame, given: pl.DataFrame, conditions: tuple[str, ...]) -> dict[str, pl.Series]:
-    so_far = _course_so_far(rows, given).collect().lazy()
+def _stated(rows: pl.DataFrame, so_far: pl.LazyFrame, conditions: tuple[str, ...]) -> dict[str, pl.Series]:
     return {
         name: _any(so_far.filter(pl.col("indication").str.contains(f"(?i){_EVIDENCE[name][0]}")), rows)
         for name in conditions

@@ -11,7 +11,7 @@ from wardlight.progress import step
 from wardlight.record import Record, open_record
 from wardlight.report.render import write_report
 from wardlight.sources.labels import Labels, with_labels
-from wardlight.studies.cohort_rule import refuse_missing_unit
+from wardlight.studies.cohort_rule import naming_cohort, refuse_missing_unit
 from wardlight.studies.risk.supplied import of_labelled_admissions
 from wardlight.studies.runs import Output, Run, library_versions, open_run, save_findings, save_run
 
@@ -66,6 +66,7 @@ def evaluate(
             "drifted_inputs": changes.drop_nulls("finding")["input"].to_list(),
         }
         caveat = " The model was trained on these admissions, so this flatters it." if seen.all() else ""
+        findings = naming_cohort(findings, run.settings)
         findings = replace(
             findings,
             headline=findings.headline + caveat,

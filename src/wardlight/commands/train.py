@@ -12,7 +12,7 @@ from wardlight.record import Record, open_record
 from wardlight.report.render import write_report
 from wardlight.sources.labels import Labels, with_labels
 from wardlight.studies import find_study
-from wardlight.studies.cohort_rule import refuse_missing_unit
+from wardlight.studies.cohort_rule import naming_cohort, refuse_missing_unit
 from wardlight.studies.risk.supplied import of_labelled_admissions
 from wardlight.studies.runs import Description, Run, library_versions, open_run, save_run
 from wardlight.studies.training_data import TrainingData
@@ -47,6 +47,7 @@ def train(
         refuse_missing_unit(opened, resolved)
         resolved = resolved.completed(opened)
         model, findings = method.train(opened, resolved, seed)
+        findings = naming_cohort(findings, resolved)
         description = Description(
             study=definition.name,
             protocol=protocol,

@@ -51,13 +51,13 @@ def daily_features(
 
 
 def _treatment(rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
-    latest = pl.col("course_start").cum_max()
-    so_far = given.sort("start", maintain_order=True).select(
+    treatment = given.remove(pl.col("prophylaxis")).sort("start", maintain_order=True)
+    so_far = treatment.select(
         "admission_id",
         "start",
-        latest.over("admission_id"),
+        "course_start",
         covered=pl.col("until").fill_null(FOREVER).cum_max().over("admission_id"),
-        retreated=(latest > latest.first()).over("admission_id"),
+        retreated=pl.col("course_start") > pl.col("course_start").first().over("admission_id"),
     )
     return (
         rows.with_row_index("row")

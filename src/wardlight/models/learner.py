@@ -76,6 +76,10 @@ class Learner(ABC):
     def margin(self, x: Any) -> Array: ...
 
     @abstractmethod
+    def contributions(self, x: Any) -> Array:
+        """Each column's share of each row's margin, relative to a typical row."""
+
+    @abstractmethod
     def save(self, folder: Path) -> None:
         """Write into an empty folder, in formats that open without running code."""
 
@@ -87,7 +91,3 @@ class Learner(ABC):
         """Margins of the held-out rows, one column for each level from 0. A path may stop once it gets worse."""
         self.fit(sample, 0)
         return self.margin(held_out.x)[:, None]
-
-    def contributions(self, x: Any) -> Array | None:
-        """Each column's share of each row's margin, relative to a typical row; None if the model cannot tell."""
-        return None

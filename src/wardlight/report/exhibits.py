@@ -105,7 +105,7 @@ def find_exhibit(report: Path, kind: Literal["figure", "table"], which: int | st
         listed = "".join(f"\n{number:>3}  {caption[:90]}" for number, caption in enumerate(captions, 1))
         advice = f"Give one of these numbers:{listed}" if listed else "The report says why it has none."
         raise InputError(f"{report} has {'more than one' if found else 'no'} {kind} {which!r}. {advice}")
-    caption = captions[found[0]]
+    caption = captions[found[0]]  # one that begins "Published" is of other people's real results
     return Exhibit(elements[found[0]], caption, '<p class="simulated">' in page and not caption.startswith("Published"))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from wardlight.simulation.columns import Columns, earliest, happens, table
+from wardlight.simulation.columns import Columns, first_times, happens, table
 from wardlight.simulation.scenarios import Scenario
 from wardlight.simulation.states import DEAD, UNWELL, in_icu
 
@@ -19,15 +19,15 @@ def stool_tests(admissions: Columns, days: Columns, scenario: Scenario, rng: Gen
     chance *= np.where(days.course_day > 0, 1.4, 1)
     positive = happens(rng, on_ward * (chance if scenario.signal else 0.03))
     tests = table(admission=days.admission, time=time, known_at=time + rng.uniform(3, 9, len(days)), positive=positive)
-    first = earliest(len(admissions), days.admission[positive], time[positive])[days.admission]
+    first = first_times(len(admissions), days.admission[positive], time[positive])[days.admission]
     return tests[(positive | happens(rng, 0.015 * on_ward)) & (time <= first)]
 
 
 def complications(cases: Columns, days: Columns) -> Columns:
     """Each case with the time at which it first `worsened`, by a transfer to intensive care or death."""
-    sent = earliest(days.admission[-1] + 1, cases.admission, cases.time)[days.admission]
+    sent = first_times(days.admission[-1] + 1, cases.admission, cases.time)[days.admission]
     worse = (days.moved > sent) & ((days.next_level == DEAD) | (in_icu(days.next_level) & ~in_icu(days.level)))
-    worsened = earliest(days.admission[-1] + 1, days.admission[worse], days.moved[worse])[cases.admission]
+    worsened = first_times(days.admission[-1] + 1, days.admission[worse], days.moved[worse])[cases.admission]
     return Columns(**vars(cases), worsened=worsened)
 
 

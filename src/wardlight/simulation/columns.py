@@ -65,7 +65,7 @@ def latest(facts: Columns, values: Array, admission: Array, time: Array, default
     )
 
 
-def earliest(admissions: int, admission: Array, time: Array) -> Array:
+def first_times(admissions: int, admission: Array, time: Array) -> Array:
     """The first of the times of each admission; infinite for one that has none."""
     first = np.full(admissions, np.inf)
     np.minimum.at(first, admission, time)

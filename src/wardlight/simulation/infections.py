@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from wardlight.simulation.census import UNITS
 from wardlight.simulation.chart import Chart, last_known
-from wardlight.simulation.columns import MINUTE, Array, Columns, earliest, happens, order_key, stack, table
+from wardlight.simulation.columns import MINUTE, Array, Columns, first_times, happens, order_key, stack, table
 from wardlight.simulation.prescriber import CULTURE_ROUND
 from wardlight.simulation.scenarios import Scenario
 from wardlight.simulation.states import PLANS, POSITIVE, in_icu, on_ventilator
@@ -94,7 +94,7 @@ def ventilator_pneumonias(found: Columns, days: Columns, at_risk: Columns, rng: 
     """Which infections are ventilator pneumonias."""
     count = days.admission[-1] + 1
     ventilated = (on_ventilator(days.level) & on_ventilator(days.next_level))[found.day]
-    late = found.time > earliest(count, at_risk.admission, at_risk.time)[found.admission]
+    late = found.time > first_times(count, at_risk.admission, at_risk.time)[found.admission]
     share = np.bincount(at_risk.admission, at_risk.share, count)[found.admission]
     return happens(rng, share * (found.caught & ventilated & late))
 
@@ -116,7 +116,7 @@ def spread_resistance(
     The calendar is walked in order, since each resistant isolate raises the risk of that patient's neighbours.
     """
     count, rows = len(admissions), np.arange(len(days))
-    first = earliest(count, days.admission[days.watched], rows[days.watched])[days.admission]
+    first = first_times(count, days.admission[days.watched], rows[days.watched])[days.admission]
     source = np.minimum(rows, np.maximum(rows - RESISTANCE_DAYS + 1, first)).astype(int)
     treated = np.cumsum(days.course_day > 0)
     exposure = treated - (treated - (days.course_day > 0))[days.time == 0][days.admission]

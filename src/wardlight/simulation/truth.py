@@ -5,7 +5,7 @@ import polars as pl
 
 from wardlight.simulation.census import day_at, state_at
 from wardlight.simulation.colitis import OUTCOME_DAYS
-from wardlight.simulation.columns import Array, Columns, earliest, latest, repeat, stack, table
+from wardlight.simulation.columns import Array, Columns, first_times, latest, repeat, stack, table
 from wardlight.simulation.days import move_hours
 from wardlight.simulation.expectations import Chain, cessation_outcomes
 from wardlight.simulation.export import dated, export_time
@@ -75,7 +75,7 @@ def _bacteremia(world: World, chain: Chain) -> Columns:
 
 def _resistance(world: World, chain: Chain) -> Columns:
     days, isolates = world.days, world.infections[world.infections.resistant]
-    first = earliest(len(world.admissions), isolates.admission, isolates.time)[days.admission]
+    first = first_times(len(world.admissions), isolates.admission, isolates.time)[days.admission]
     rows = np.flatnonzero(days.watched & (days.time < first))
     rounds = days[rows]
     state, first_row = chain.index(rounds), rows[np.searchsorted(rounds.admission, rounds.admission)]

@@ -6,6 +6,7 @@ It is a list of comparisons and no language, because a run stores it and must op
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import polars as pl
@@ -19,6 +20,7 @@ from wardlight.features.facts import ages, any_known, per_row
 from wardlight.progress import warn
 from wardlight.record import Record
 from wardlight.record.stream import latest
+from wardlight.studies.study import Findings
 
 _COMPARISONS = {">=": "ge", "<=": "le", "!=": "ne", "==": "eq", "=": "eq", ">": "gt", "<": "lt"}
 _CONDITION = re.compile(rf"(\w+)\s*({'|'.join(_COMPARISONS)})\s*(.+)")
@@ -71,6 +73,12 @@ def meets(record: Record, rows: pl.DataFrame, rule: str) -> pl.Series:
         values = (_NUMBERS | _FLAGS | _TEXTS)[name](record, rows)
         met &= values.to_frame(name).select(holds.fill_null(False)).to_series()
     return met
+
+
+def naming_cohort(findings: Findings, settings: object) -> Findings:
+    """A headline is quoted alone, so it must say when it is about only some patients."""
+    rule = getattr(settings, "where", "")
+    return replace(findings, headline=f"Only where {rule}. {findings.headline}") if rule else findings
 
 
 def missing_unit(record: Record, settings: object) -> str | None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from wardlight.record import Record
 from wardlight.record.parts import loaded
-from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
+from wardlight.studies.cessation.prospective.caution import allows_stopping, withheld_with
 from wardlight.studies.present import rows_to_score
 from wardlight.studies.risk.definition import Definition
 from wardlight.studies.risk.predictor import Predictor
@@ -39,7 +39,9 @@ def estimate(study: str, run: Run, hospital: Record, ward: Record, patients: dic
             rows = run.model.rows(ward).join(latest, on="admission_id", how="semi").join(latest, on=_KEY, how="anti")
             risks = run.model.predict(hospital, pl.concat([latest, rows.filter(shown)]))
             definition = predictor(run.model).definition
-            found = _risks(run.model, hospital, latest, risks[: latest.height], overtaken(definition, ward, latest))
+            found = _risks(
+                run.model, hospital, latest, risks[: latest.height], reported_since(definition, ward, latest)
+            )
             history = risks.select(*_KEY, value="risk")
             otherwise = f"this model scores {definition.wording(run.model.settings).rows}"
         else:
@@ -56,7 +58,7 @@ def predictor(model: RiskModel) -> Predictor:
     return model.scorer
 
 
-def overtaken(definition: Definition, record: Record, rows: pl.DataFrame) -> set[str]:
+def reported_since(definition: Definition, record: Record, rows: pl.DataFrame) -> set[str]:
     """The admissions whose event has been reported since the time of their row."""
     if definition.reported is None:
         return set()
@@ -67,7 +69,7 @@ def overtaken(definition: Definition, record: Record, rows: pl.DataFrame) -> set
 
 
 def _risks(
-    model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.DataFrame, shown: set[str]
+    model: RiskModel, record: Record, rows: pl.DataFrame, scores: pl.DataFrame, reported: set[str]
 ) -> dict[str, Estimate]:
     drivers = grouped(
         predictor(model).explain(record, rows).group_by("admission_id", maintain_order=True).head(DRIVERS)
@@ -77,7 +79,7 @@ def _risks(
             time=row["time"],
             figures={"risk": row["risk"]},
             alert=row["alert"],
-            overtaken=row["admission_id"] in shown,
+            reported=row["admission_id"] in reported,
             drivers=[Driver(**d, shifts={"risk": d["contribution"]}) for d in drivers[row["admission_id"]]],
         )
         for row in scores.iter_rows(named=True)
@@ -88,10 +90,10 @@ def _effects(model: Any, record: Record, rows: pl.DataFrame, patients: dict[str,
     scores, explained = model.predict_and_explain(record, rows)
     drivers, similar = grouped(explained["drivers"]), grouped(explained["similar"])
     estimates = {}
-    for row in scores.with_columns(favours_stopping=favours_stopping()).iter_rows(named=True):
+    for row in scores.with_columns(allows_stopping=allows_stopping()).iter_rows(named=True):
         admission, reason = row["admission_id"], row["reason"]
         # `score` judges cautions as of the round. One that has come to light since must withhold the estimate too.
-        if not reason and row["favours_stopping"] and (cautions := patients[admission].present_cautions):
+        if not reason and row["allows_stopping"] and (cautions := patients[admission].present_cautions):
             reason = withheld_with(listed(cautions))
         if reason:
             estimates[admission] = Estimate(time=row["time"], reason=reason)

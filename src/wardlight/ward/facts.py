@@ -87,7 +87,7 @@ class Estimate(BaseModel):
     time: datetime | None = None
     figures: dict[str, float] = {}
     alert: bool = False
-    overtaken: bool = False  # the laboratory has since reported what the score foretold
+    reported: bool = False  # the laboratory has since reported what the score foretold
     simulated_model: bool = False  # the patient is real and the model's were not, so the figures mean nothing
     reason: str | None = None
     drivers: list[Driver] = []

@@ -87,7 +87,7 @@ def _high_risks(patient: Patient, now: datetime) -> Iterator[Alert]:
     for study, estimate in patient.estimates.items():
         if not estimate.alert or estimate.simulated_model or estimate.time is None:
             continue
-        if now - estimate.time < DAY and not estimate.overtaken:
+        if now - estimate.time < DAY and not estimate.reported:
             risk = estimate.figures["risk"]
             detail = f"{percent(risk)}, scored {when(estimate.time)}."
             title = f"High risk: {study_title(study)}"

@@ -49,8 +49,7 @@ class View:
 
     learn: Callable[[Record, pl.DataFrame], Any]  # training rows to plain JSON: names, bins, medians
     build: Callable[[Record, pl.DataFrame, Any], Any]  # rows and what was learned to inputs that index by row
-    # What was learned to the feature behind each column of the learner's `contributions`, if it has any.
-    features: Callable[[Any], list[str]] | None = None
+    features: Callable[[Any], list[str]]  # what was learned to the name of each column of `contributions`
 
 
 @dataclass(frozen=True)

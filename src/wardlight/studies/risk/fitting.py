@@ -56,7 +56,7 @@ class Fitter:
             }
             columns, samples = self._samples(rows, labelled, vocabulary, views, list(self.candidates))
         selection = select(self.candidates, samples, self.settings.folds)
-        members, typical = self._members(selection, samples)
+        members = self._members(selection, samples)
         # Keeping a share of the rows without an event multiplies every row's odds by its inverse.
         recipe = Recipe(
             title=selection.blend.title,
@@ -65,7 +65,6 @@ class Fitter:
             views={name: view for name, view in views.items() if name in members},
             intercept=selection.blend.intercept + np.log(kept),
             weights=selection.blend.weights,
-            typical=typical,
         )
         validation = rows.with_columns(
             risk=pl.Series(expit(selection.validation + np.log(kept))),
@@ -83,8 +82,8 @@ class Fitter:
         with step("Fitting to all patients"):
             rows = self._thin(labelled, tested.kept)
             columns, samples = self._samples(rows, labelled, recipe.vocabulary, recipe.views, list(recipe.weights))
-            members, typical = self._members(tested.selection, samples)
-        recipe = recipe.model_copy(update={"columns": columns, "typical": typical})
+            members = self._members(tested.selection, samples)
+        recipe = recipe.model_copy(update={"columns": columns})
         return replace(tested.predictor, recipe=recipe, members=members)
 
     def _thin(self, labelled: pl.DataFrame, kept: float) -> pl.DataFrame:
@@ -135,15 +134,11 @@ class Fitter:
         build = self.definition.features
         return build(part_for(self.record, row), row, self.settings).columns if build else []
 
-    def _members(self, selection: Selection, samples: dict[str, Sample]) -> tuple[dict[str, Learner], dict[str, float]]:
-        """The chosen members, fitted, and the mean margin of each."""
-        members, typical = {}, {}
-        for name in selection.blend.weights:
-            members[name], sample = self.candidates[name].kind(), samples[name]
-            members[name].fit(sample, selection.levels[name])
-            some = sample.x[:: max(sample.y.size // 2000, 1)]
-            typical[name] = float(members[name].margin(some).mean())
-        return members, typical
+    def _members(self, selection: Selection, samples: dict[str, Sample]) -> dict[str, Learner]:
+        members = {name: self.candidates[name].kind() for name in selection.blend.weights}
+        for name, member in members.items():
+            member.fit(samples[name], selection.levels[name])
+        return members
 
 
 def _noise(columns: list[str], vocabulary: Vocabulary, settings: RiskSettings) -> Noise | None:

@@ -38,6 +38,8 @@ def competitors(definition: Definition, settings: RiskSettings) -> dict[str, Can
     names = [name.strip() for name in settings.models.lower().split(",")]
     if names == ["all"]:
         return offered
+    if "own" in names and "own" not in offered:
+        raise InputError("The setting models names own, so give your classifier as the setting estimator.")
     if unknown := [name for name in names if name not in offered]:
         raise InputError(
             f"The setting models cannot name {unknown[0]!r}. Give all, or a list from: {','.join(offered)}."
@@ -89,7 +91,6 @@ class Recipe(BaseModel, frozen=True):
     views: dict[str, Any]  # what each member with a view of its own learned
     intercept: float
     weights: dict[str, float]
-    typical: dict[str, float]  # each member's mean margin in training
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,7 @@ class Predictor:
         """What moves each row's risk away from a typical row's, largest first.
 
         One row per admission_id, time and `variable`, with its `contribution` in log odds, and the `feature` of that
-        variable that counts most, with its `value` where it has a single one. A member that cannot tell its inputs
-        apart is one variable under its own title.
+        variable that counts most, with its `value` where it has a single one.
         """
         table = self._table(record, rows) if rows.height else np.empty((0, len(self.recipe.columns)))
         parts: dict[str, Array] = {}
@@ -170,13 +170,9 @@ class Predictor:
         return cls(definition, settings, recipe, members)
 
     def _contributions(self, name: str, x: Any) -> Iterable[tuple[str, Array]]:
-        candidate, member = _known(self.definition)[name], self.members[name]
-        names = self.recipe.columns
-        if view := candidate.view:
-            names = view.features(self.recipe.views[name]) if view.features else []
-        if names and (shares := member.contributions(x)) is not None:
-            return zip(names, shares.T, strict=True)
-        return [(candidate.title, member.margin(x) - self.recipe.typical[name])]
+        view = _known(self.definition)[name].view
+        names = view.features(self.recipe.views[name]) if view else self.recipe.columns
+        return zip(names, self.members[name].contributions(x).T, strict=True)
 
     def _table(self, record: Record, rows: pl.DataFrame) -> Array:
         features = feature_table(self.definition, self.settings, self.recipe.vocabulary, record, rows)

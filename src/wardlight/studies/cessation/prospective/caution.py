@@ -3,10 +3,10 @@
 import polars as pl
 
 
-def favours_stopping() -> pl.Expr:
+def allows_stopping() -> pl.Expr:
     """Over scores: whether an interval allows that stopping is harmless, which invites it as much as a benefit does."""
     return ~((pl.col("los_effect_low") > 0) & (pl.col("mortality_effect_low") > 0)).fill_null(False)
 
 
 def withheld_with(cautions: str) -> str:
-    return f"an estimate that favours stopping is withheld with {cautions}"
+    return f"withheld, since stopping early may be unsafe with {cautions}"

@@ -112,7 +112,7 @@ def course_features(record: Record, rounds: pl.DataFrame, given: pl.DataFrame) -
     )
     current = running(given.with_columns(_after_the_round()), rounds)
     drugs = per_row(current, rounds, **{"antibiotics: number of drugs": pl.col("drug").n_unique()})
-    courses = given.group_by("admission_id", "course_start").len().select("admission_id", earlier="course_start")
+    courses = given.remove(pl.col("prophylaxis")).select("admission_id", earlier="course_start").unique()
     earlier = (
         rounds.lazy()
         .select("admission_id", "course_start", now="time")

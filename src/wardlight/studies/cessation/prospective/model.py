@@ -13,7 +13,7 @@ from wardlight.features.windows import Window, summarise
 from wardlight.record import Record
 from wardlight.record.parts import in_parts
 from wardlight.studies.cessation.prospective import ProspectiveSettings
-from wardlight.studies.cessation.prospective.caution import favours_stopping, withheld_with
+from wardlight.studies.cessation.prospective.caution import allows_stopping, withheld_with
 from wardlight.studies.cessation.prospective.estimates import COLUMNS, Estimates
 from wardlight.studies.cessation.prospective.inputs import embedding_of
 from wardlight.studies.cessation.prospective.trial import described, in_cohort
@@ -82,7 +82,7 @@ class ProspectiveModel:
             "almost nobody like this patient was continued": chance > 1 - overlap,
             "too few similar past patients": pl.lit(pl.Series(self.estimates.past.reach(rows) > scope.reach)),
             **{
-                withheld_with(present.name): favours_stopping() & pl.lit(present)
+                withheld_with(present.name): allows_stopping() & pl.lit(present)
                 for present in cautions(record, rows, given)
             },
         }
