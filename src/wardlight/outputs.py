@@ -21,6 +21,11 @@ _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFB
 _NEARLY_FULL_BYTES = 1 << 20
 
 
+def given_path(path: Path | str) -> Path:
+    """A user's path. No shell expands the ~ in one that comes from Python."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib fails on a name such as ~draft
+
+
 @contextmanager
 def locked(target: Path) -> Iterator[None]:
     """Be the only writer of `target`, which need not exist. The lock is a file beside it, and dies with its process.

@@ -85,3 +85,11 @@ def test_an_export_of_a_shorter_period_replaces_a_longer_one(tmp_path):
 
     wardlight.import_source(export(900), tmp_path / "record")
     assert wardlight.import_source(export(300), tmp_path / "record", replace=True).manifest.rows["medications"] == 300
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(write_export(tmp_path / "source"))
+    wardlight.import_source("~/source", "~/record")
+    wardlight.antibiogram("~/record", "~/check.csv")
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["check.csv", "record", "source"]

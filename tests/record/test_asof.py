@@ -155,3 +155,9 @@ def test_a_bare_date_is_known_at_its_last_second_and_can_have_happened_at_its_fi
         (last_second, at(1, 9)),
         (last_second, at(1)),
     ]
+
+
+def test_each_cut_has_a_fingerprint_of_its_own():
+    record = record_of(at(9))
+    prints = [record.as_of(at(day)).manifest.fingerprint for day in (2, 3, 9)]
+    assert len(set(prints)) == 3 and prints[2] == record.manifest.fingerprint

@@ -137,6 +137,15 @@ def test_an_admission_with_a_bare_date_begins_with_its_first_fact(tmp_path):
     assert rows(record, "admissions", "start") == [(at(1, 12),)]
 
 
+@pytest.mark.parametrize(("status", "kind"), [("active", "order"), ("completed", "dose")])
+def test_a_finished_request_with_no_stamp_does_not_run_for_its_years_validity(tmp_path, status, kind):
+    request = {name: value for name, value in FHIR["MedicationRequest"][0].items() if name != "dosageInstruction"}
+    request |= {"status": status, "dispenseRequest": {"validityPeriod": {"start": when(2, 8), "end": "2025-03-02"}}}
+    ongoing = [visit | {"status": "in-progress", "period": period((1, 8))} for visit in FHIR["Encounter"][:1]]
+    record = fhir(tmp_path, MedicationRequest=[request], MedicationAdministration=[], Encounter=ongoing)
+    assert rows(record, "medications", "kind") == [(kind,)]
+
+
 @pytest.mark.parametrize("halted", ["stopped", "completed", "on-hold"])
 def test_a_halted_request_does_not_run_to_its_planned_end(tmp_path, halted):
     def request(name, status, changed):

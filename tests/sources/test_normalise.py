@@ -143,6 +143,13 @@ def test_an_unknown_status_is_warned_of(tmp_path, caplog, status, warned):
     assert ("unknown status" in caplog.text) == warned
 
 
+def test_a_halted_order_keeps_an_end_that_has_passed_and_a_discharged_patients_any(tmp_path):
+    orders = f"a0,{march(5)},{march(8)},Discontinued\nb,{march(5)},{march(25)},Discontinued\n"
+    medications = "admission_id,start,end,status,drug,route\n" + orders.replace("\n", ",cefepime,iv\n")
+    record = charted(tmp_path, 5, 1, admissions=f"b,p1,{march(1)},{march(9)}\n", medications=medications)
+    assert column(record, "medications", "end") == [march(8), march(25)]
+
+
 def test_a_dose_that_was_not_given_is_dropped(tmp_path):
     lines = "".join(f"a1,cefepime,iv,{march(2, 9)},{kind}\n" for kind in ("Given", "Held", "Not Given", "refused"))
     record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,kind\n{lines}")
@@ -212,10 +219,11 @@ def test_a_drug_chart_keeps_a_completed_dose_and_drops_a_discontinued_one(tmp_pa
     assert column(record, "medications", "drug") == ["heparin"] * 3 + ["cefepime"]
 
 
-def test_a_brief_order_beside_its_charted_doses_is_kept_once_it_is_over(tmp_path):
+@pytest.mark.parametrize("column_name", ["kind", "note"])
+def test_a_brief_order_beside_its_charted_doses_is_kept_once_it_is_over(tmp_path, column_name):
     rows = [*[f"{march(2, hour)},,dose,Given" for hour in (1, 9)], f"{march(2, 2)},{march(2, 12)},order,Discontinued"]
     lines = "".join(f"a1,cefepime,iv,{row}\n" for row in rows)
-    record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,end,kind,status\n{lines}")
+    record = imported(tmp_path, PEOPLE, medications=f"admission_id,drug,route,start,end,{column_name},status\n{lines}")
     assert column(record, "medications", "kind") == ["dose", "dose", "order"]
 
 

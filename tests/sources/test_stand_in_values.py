@@ -92,3 +92,42 @@ def test_a_clif_death_with_only_a_date_does_not_come_before_its_discharge(tmp_pa
         "source.toml": None,
     }
     assert rows(imported(tmp_path, "clif", tables), "patients", "death_time") == [(at(9, 11),)]
+
+
+def test_an_order_of_an_ongoing_visit_that_ends_with_it_still_runs(tmp_path):
+    visits = VISITS + "1,1,9201,2024-03-25,2024-03-28,2024-03-28 07:00:00,\n"
+    drugs = "person_id,visit_occurrence_id,drug_concept_id,drug_exposure_start_date,drug_exposure_end_datetime\n"
+    drugs += "1,1,906,2024-03-26,2024-03-28 06:00:00\n1,1,906,2024-03-27,2024-03-28 07:00:00\n"
+    source = "cdm_version,source_release_date\n5.4,2024-03-28\n"
+    record = omop(tmp_path, visit_occurrence=visits, drug_exposure=drugs, cdm_source=source)
+    assert rows(record, "medications", "start", "end") == [(end_of(26), at(28, 6)), (end_of(27), None)]
+
+
+@pytest.mark.parametrize("drawn", ["2024-03-28 06:30:00", "2024-03-28 00:00:00", ""])
+def test_a_laboratorys_lag_does_not_move_the_export_time(tmp_path, drawn):
+    results = MEASUREMENTS + f"1,1,3020891,2024-03-28,2024-03-28 07:00:00,37,\n2,1,901,2024-03-28,{drawn},1.2,\n"
+    record = omop(tmp_path, measurement=results)
+    assert record.export_time == at(28, 7)
+    assert rows(record.as_of(at(28, 8)), "measurements", "name") == [("temperature",)]
+    assert len(rows(record.as_exported(), "measurements", "name")) == (1 if "06:30" in drawn else 2)
+
+
+def meds(folder, lines):
+    events = pl.read_csv(io.StringIO("subject_id,time,code,numeric_value,end\n" + lines), try_parse_dates=True)
+    shards = {name: None for name in files_of("meds") if name.startswith("data")}
+    return imported(folder, "meds", shards | {"data/all.parquet": parquet(events)})
+
+
+def test_meds_from_omop_has_its_ongoing_visits_and_orders(tmp_path):
+    lines = "".join(f"{n},{at(1, 9)},Visit/IP,,{at(2, n) if n < 21 else at(28, 7)}\n" for n in range(24))
+    record = meds(tmp_path, lines + f"23,{at(20, 9)},DRUG//cefepime,1,{at(28, 7)}\n")
+    assert sorted(who for who, end in rows(record, "admissions", "patient_id", "end") if not end) == ["21", "22", "23"]
+    assert rows(record, "medications", "kind", "end") == [("order", None)]
+
+
+def test_a_meds_result_that_is_timed_at_its_report_has_no_lag(tmp_path):
+    lines = f"1,{at(1, 9)},Visit/IP,,{at(9, 9)}\n1,{at(2, 6)},LAB//SPECIMEN_COLLECTED//creatinine//STAT,,\n"
+    record = meds(tmp_path, lines + f"1,{at(2, 7)},LAB//RESULT//creatinine//umol/L,88.42,\n")
+    assert rows(record, "measurements", "name", "known_at", "value") == [
+        ("creatinine", at(2, 7), pytest.approx(1, 1e-3))
+    ]

@@ -93,7 +93,7 @@ def test_omop(records):
         ("10", at(9, 12), None),
         ("12", None, "emergency"),
     ]
-    assert rows(record, "measurements", "known_at", value=1.4)[0][0].time().isoformat() == "23:59:59"
+    assert rows(record, "measurements", "known_at", value=1.4)[0][0].time().isoformat() == "01:59:59"  # date and lag
     assert rows(record, "measurements", "name", value=90) == [("glucose [mass/volume] in urine (loinc 2350-7)",)]
     assert rows(record, "medications", "drug", "route", "kind") == [
         ("meropenem", "iv", "order"),

@@ -119,6 +119,24 @@ def test_an_estimate_is_marked_once_the_laboratory_has_reported_its_event(hospit
         assert ward.patients[admission].estimates[""].reported == (time == known)
 
 
+def test_the_models_do_not_read_the_dated_results_that_the_page_shows(hospital, runs):
+    now = hospital.export_time.replace(hour=8, minute=0, second=0) - timedelta(days=20)
+    then, run = hospital.as_of(now), runs["resistance"]
+    scores = wardlight.score(run, then, at=now).filter(time=now)
+    fevers = scores.select("admission_id", time=now.replace(hour=23, minute=59, second=59), name=pl.lit("temperature"))
+    fevers = fevers.with_columns(known_at="time", value=41.0).lazy()
+    dated = replace(
+        then, tables={**then.tables, "measurements": pl.concat([then.table("measurements"), fevers], how="diagonal")}
+    )
+    ward = score_inpatients(dated, {"": run}).patients
+    assert scores.height and all(
+        ward[admission].readings["temperature"].highest == 41 for admission in scores["admission_id"]
+    )
+    assert [ward[a].estimates[""].figures["risk"] for a in scores["admission_id"]] == pytest.approx(
+        scores["risk"].to_list()
+    )
+
+
 def test_a_model_of_simulated_patients_raises_no_alert_for_real_ones(hospital, runs, moment):
     flagged = wardlight.score(runs["resistance"], hospital, at=moment).filter("alert")["admission_id"]
     for simulated in (True, False):

@@ -486,3 +486,29 @@ def test_a_value_with_only_a_date_is_no_newer_than_its_days_timed_ones(tmp_path)
     assert (readings["lactate"].value, readings["crp"].time) == (5.2, datetime(2024, 3, 9))
     now = pl.DataFrame({"admission_id": "a", "time": datetime(2024, 3, 10, 6)})
     assert latest(open_record(tmp_path / "record"), now, ["lactate"]).item() == 5.2
+
+
+@pytest.mark.parametrize("discharge", ["", "2024-03-10", "2024-03-14 12:00"])
+@pytest.mark.parametrize(("end", "raised"), [("", ["untreated"]), ("2024-03-12", ["untreated"]), ("2024-03-10", [])])
+def test_a_halted_order_is_a_finished_course_only_if_its_end_says_so(tmp_path, end, raised, discharge):
+    tables = {
+        "admissions": f"admission_id,patient_id,start,end\na,p,2024-03-01 09:00,{discharge}\n",
+        "medications": f"admission_id,drug,route,start,end,kind,status\na,meropenem,iv,2024-03-02,{end},order,Held\n",
+        "cultures": POSITIVE.replace("03-08", "03-02").replace("03-10", "03-04"),
+        "susceptibilities": "culture_id,organism,drug,result\nc,E. coli,meropenem,S\n",
+    }
+    assert [alert.kind for alert in this_morning(tmp_path, **tables).patients["a"].alerts] == raised
+
+
+def test_a_switch_that_is_dated_today_is_no_double_cover(tmp_path):
+    orders = "a,piperacillin-tazobactam,iv,2024-03-05,2024-03-10,q8h\na,meropenem,iv,2024-03-10,,q8h\n"
+    snapshot = this_morning(tmp_path, medications=f"admission_id,drug,route,start,end,frequency\n{orders}")
+    assert snapshot.patients["a"].alerts == []
+
+
+def test_todays_dated_results_are_shown_at_the_export_and_at_no_other_time(tmp_path):
+    tables = {"measurements": "admission_id,time,name,value,unit\na,2024-03-10,crp,80,mg/L\n"}
+    live = this_morning(tmp_path, **tables, cultures=POSITIVE.replace("03-08 09:00", "03-10")).patients["a"]
+    assert (list(live.readings), len(live.cultures), live.last_measured) == (["crp"], 1, datetime(2024, 3, 10))
+    earlier = take_snapshot(open_record(tmp_path / "record"), {}, datetime(2024, 3, 10, 5)).patients["a"]
+    assert (earlier.readings, earlier.cultures) == ({}, [])

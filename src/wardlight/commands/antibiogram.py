@@ -8,7 +8,7 @@ import polars as pl
 from wardlight.clinical.antibiogram import cumulative_antibiogram
 from wardlight.clinical.periods import Period
 from wardlight.errors import InputError
-from wardlight.outputs import write_table
+from wardlight.outputs import given_path, write_table
 from wardlight.record import Record, open_record
 
 
@@ -34,5 +34,5 @@ def antibiogram(
             raise InputError(f"{record} has no {specimen!r} specimen. Choose from: {', '.join(known)}.")
     table = cumulative_antibiogram(opened, Period.of(opened, since, until), specimen)
     if to is not None:
-        write_table(table, Path(to))
+        write_table(table, given_path(to))
     return table

@@ -9,7 +9,7 @@ import polars as pl
 from wardlight.clinical.antibiotic_use import Use
 from wardlight.clinical.periods import Period
 from wardlight.errors import InputError
-from wardlight.outputs import write_table
+from wardlight.outputs import given_path, write_table
 from wardlight.record import Record, open_record
 
 
@@ -31,5 +31,5 @@ def antibiotic_use(
     names = [name.strip().lower() for name in (by.split(",") if isinstance(by, str) else by) if name.strip()]
     table = Use.of(opened, Period.of(opened, since, until)).rates(names)
     if to is not None:
-        write_table(table, Path(to))
+        write_table(table, given_path(to))
     return table

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_file
+from wardlight.outputs import given_path, new_file
 from wardlight.record import Record, open_record
 from wardlight.sources.quality import Quality
 from wardlight.studies import STUDIES, find_study
@@ -106,12 +106,12 @@ def _obstacle(study: str, records: list[Record]) -> str | None:
 
 def check(record: Record | Path | str, to: Path | str | None = None) -> Check:
     """Describe a record. With `to`, also write a data-quality page there, as one offline HTML file."""
-    if to is not None and Path(to).suffix.lower() != ".html":
+    if to is not None and given_path(to).suffix.lower() != ".html":
         raise InputError(f"{to} would be a web page. End its name in .html.")
     found = Check(open_record(record))
     if to is not None:
         from wardlight.report.render import write_page
 
-        with new_file(Path(to)) as draft:
+        with new_file(given_path(to)) as draft:
             write_page(draft, "check.html", check=found, manifest=found.record.manifest)
     return found

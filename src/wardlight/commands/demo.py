@@ -5,14 +5,14 @@ from pathlib import Path
 
 from wardlight.commands.run import Results, open_results, run_into
 from wardlight.commands.simulate import simulate
-from wardlight.outputs import new_folder
+from wardlight.outputs import given_path, new_folder
 
 ADMISSIONS = 3000
 
 
 def demo(to: Path | str | None = None, *, seed: int = 0) -> Results:
     """Simulate a hospital to `to`/source and `run` it. By default `to` is a new folder, wardlight-demo."""
-    folder = _free_folder() if to is None else Path(to)
+    folder = _free_folder() if to is None else given_path(to)
     with new_folder(folder) as draft:
         simulate(draft / "source", admissions=ADMISSIONS, seed=seed)
         skipped = run_into(draft, draft / "source", seed=seed)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wardlight.errors import InputError
 from wardlight.features.profile import drift, profile
-from wardlight.outputs import new_folder
+from wardlight.outputs import given_path, new_folder
 from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record, open_record
@@ -44,7 +44,7 @@ def evaluate(
     opened = with_labels(open_record(record), labels, run.settings.supplied_label)
     judge = study.protocols["prospective"].evaluate
     assert judge
-    with on_cluster(cluster), new_folder(Path(to)) as draft, step(f"Evaluating {study.name}"):
+    with on_cluster(cluster), new_folder(given_path(to)) as draft, step(f"Evaluating {study.name}"):
         if obstacle := study.obstacle(opened):
             raise InputError(f"Cannot evaluate {study.name} on {record}: {obstacle}.")
         refuse_missing_unit(opened, run.settings)
@@ -82,4 +82,4 @@ def evaluate(
             save_findings(draft, findings)
         about = description.model_dump() | {"question": study.question, "manifest": opened.manifest}
         write_report(draft / "report.html", findings, about)
-    return Evaluation(Path(to), findings.headline, open_run(to) if recalibrated else None)
+    return Evaluation(given_path(to), findings.headline, open_run(to) if recalibrated else None)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_folder, write_csv
+from wardlight.outputs import given_path, new_folder, write_csv
 from wardlight.progress import step
 from wardlight.record import Record
 from wardlight.sources.labels import Labels
@@ -40,7 +40,7 @@ def explain(
             )
         frames = explainer(run.model, then, rows)
     if to is not None:
-        with new_folder(Path(to)) as draft:
+        with new_folder(given_path(to)) as draft:
             for name, frame in frames.items():
                 write_csv(frame, draft / f"{name}.csv")
     return frames

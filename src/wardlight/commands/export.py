@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_file, new_folder
+from wardlight.outputs import given_path, new_file, new_folder
 from wardlight.parallel import WORKERS
 from wardlight.progress import step, track
 from wardlight.record import Record, open_record
@@ -38,7 +38,7 @@ def export(
     `meds` makes the new folder `to`, a MEDS dataset, which includes the labels of `study` if one is named. `labels`
     and `features` write one Parquet file of the study's prospective rows: as MEDS labels, or with their features.
     """
-    target, opened = Path(to), open_record(record)
+    target, opened = given_path(to), open_record(record)
     if format not in FORMATS:
         raise InputError(f"There is no export format called {format!r}. Choose one of: {', '.join(FORMATS)}.")
     if study is None and (format != "meds" or settings or labels is not None):

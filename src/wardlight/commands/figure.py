@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_file
+from wardlight.outputs import given_path, new_file
 from wardlight.report.canvas import FORMATS, save
 from wardlight.report.exhibits import find_exhibit
 from wardlight.studies.runs import Output
@@ -16,11 +16,11 @@ def figure(run: Output | Path | str, which: int | str, to: Path | str | None = N
 
     It is also written to `to` (.pdf, .svg or .png) if given.
     """
-    report = (run if isinstance(run, Output) else Output(Path(run))).report
+    report = (run if isinstance(run, Output) else Output(given_path(run))).report
     drawn = find_exhibit(report, "figure", which).figure()
     if to is not None:
-        if (format := Path(to).suffix.lower()[1:]) not in FORMATS:
+        if (format := given_path(to).suffix.lower()[1:]) not in FORMATS:
             raise InputError(f"Cannot tell the format of {to}. End its name in .pdf, .svg or .png.")
-        with new_file(Path(to)) as draft:
+        with new_file(given_path(to)) as draft:
             save(drawn, draft, format)
     return drawn

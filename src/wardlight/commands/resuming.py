@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wardlight.errors import InputError
-from wardlight.outputs import is_leftover, locked, new_file, refuse_existing
+from wardlight.outputs import given_path, is_leftover, locked, new_file, refuse_existing
 from wardlight.studies.runs import library_versions
 
 _UNFINISHED = ".unfinished.json"
@@ -58,7 +58,7 @@ def _stamp(given: Path | str | None, output: Path) -> str:
     if given is None or "://" in str(given):
         known = [str(given).rpartition("@")[2]]  # without the password, which a digest would let someone guess at
     else:
-        stats = {path: path.stat() for path in _files(Path(given).resolve(), output)}
+        stats = {path: path.stat() for path in _files(given_path(given).resolve(), output)}
         known = sorted(f"{path} {stat.st_size} {stat.st_mtime_ns}" for path, stat in stats.items())
     return hashlib.sha256(repr(known).encode()).hexdigest()
 

@@ -8,7 +8,7 @@ from wardlight.commands.import_source import import_source
 from wardlight.commands.resuming import resumable
 from wardlight.commands.train import train
 from wardlight.errors import CannotTrainError
-from wardlight.outputs import new_file
+from wardlight.outputs import given_path, new_file
 from wardlight.parallel import on_cluster
 from wardlight.progress import track
 from wardlight.record import Record, open_record
@@ -44,9 +44,9 @@ def run(
 
     After an interruption, the same call goes on from the steps that are finished.
     """
-    with on_cluster(cluster), resumable(Path(to), {"source": source, "mapping": mapping}, seed):
-        skipped = run_into(Path(to), source, mapping=mapping, seed=seed)
-    return open_results(Path(to), skipped)
+    with on_cluster(cluster), resumable(given_path(to), {"source": source, "mapping": mapping}, seed):
+        skipped = run_into(given_path(to), source, mapping=mapping, seed=seed)
+    return open_results(given_path(to), skipped)
 
 
 def run_into(folder: Path, source: Path | str, *, mapping: Path | str | None = None, seed: int = 0) -> dict[str, str]:

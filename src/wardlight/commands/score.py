@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from wardlight.outputs import check_table_name, write_table
+from wardlight.outputs import check_table_name, given_path, write_table
 from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record
@@ -29,7 +29,7 @@ def score(
     A study of your own is also scored at the times of `labels`.
     """
     if to is not None:
-        check_table_name(Path(to))
+        check_table_name(given_path(to))
     run = open_run(run)
     opened = open_to_score(run, record, labels, at)
     with on_cluster(cluster), step(f"Scoring {run.study.name}"):
@@ -37,5 +37,5 @@ def score(
     if run.study.check_rows:
         run.study.check_rows(opened, run.settings, scores if at is None else run.model.rows(opened))
     if to is not None:
-        write_table(scores, Path(to))
+        write_table(scores, given_path(to))
     return scores

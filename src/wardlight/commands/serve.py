@@ -15,6 +15,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from wardlight.errors import InputError
+from wardlight.outputs import given_path
 from wardlight.parallel import result_of
 from wardlight.progress import step
 from wardlight.record import Record
@@ -71,7 +72,7 @@ def ward_app(
 ) -> FastAPI:
     """The ASGI application that `serve` runs."""
     opened, time = _prospective(runs), None if at is None else wall_clock(at)
-    source = record if isinstance(record, Record) else Path(record).absolute()
+    source = record if isinstance(record, Record) else given_path(record).absolute()
     path = _reviews_file(source, reviews)
     with step("Scoring everyone in hospital"):
         watcher = Watcher(source, partial(take_snapshot, runs=opened, at=time))
@@ -98,9 +99,9 @@ def _reviews_file(record: Record | Path, reviews: Path | str | None) -> Path:
     if isinstance(record, Record):
         if reviews is None:
             raise InputError("An open record has no folder to keep reviews beside. Give its path, or give `reviews`.")
-        return Path(reviews)
+        return given_path(reviews)
     folder = Path(os.path.normpath(record))
-    path = folder.with_name(f"{folder.name}.reviews.sqlite") if reviews is None else Path(reviews)
+    path = folder.with_name(f"{folder.name}.reviews.sqlite") if reviews is None else given_path(reviews)
     if path.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{path} is inside the record, which a new import replaces. Keep reviews elsewhere.")
     return path

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_folder
+from wardlight.outputs import given_path, new_folder
 from wardlight.progress import step
 from wardlight.simulation import Hospital, Scenario, simulate_hospital
 
@@ -29,7 +29,7 @@ def simulate(
     """
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. Choose one of: {', '.join(FORMATS)}.")
-    with new_folder(Path(to)) as draft, step("Simulating a hospital"):
+    with new_folder(given_path(to)) as draft, step("Simulating a hospital"):
         hospital = simulate_hospital(admissions, treated_stays=treated_stays, seed=seed, scenario=scenario, truth=truth)
         _write(hospital.tables, draft, format)
         _write(hospital.truth, draft / "truth", format)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_file
+from wardlight.outputs import given_path, new_file
 from wardlight.sources import find_source, open_export
 from wardlight.sources.draft import draft_mapping
 
@@ -13,7 +13,7 @@ def suggest_mapping(source: Path | str, to: Path | str, *, mapping: Path | str |
 
     Whatever `mapping` (by default the folder's source.toml) already says is carried over.
     """
-    target, export = Path(to), open_export(source, mapping)
+    target, export = given_path(to), open_export(source, mapping)
     if target.exists():
         raise InputError(f"{target} already exists. Choose another name; with --mapping, the draft starts from it.")
     with new_file(target) as draft:

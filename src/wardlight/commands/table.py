@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.errors import InputError
-from wardlight.outputs import new_file, write_csv
+from wardlight.outputs import given_path, new_file, write_csv
 from wardlight.report.exhibits import find_exhibit
 from wardlight.studies.runs import Output
 
@@ -15,12 +15,12 @@ def table(run: Output | Path | str, which: int | str, to: Path | str | None = No
 
     It is also written to `to` (.tex or .csv) if given. `run.tables` has the unrounded numbers.
     """
-    report = (run if isinstance(run, Output) else Output(Path(run))).report
+    report = (run if isinstance(run, Output) else Output(given_path(run))).report
     exhibit = find_exhibit(report, "table", which)
     if to is not None:
-        if (suffix := Path(to).suffix.lower()) not in (".tex", ".csv"):
+        if (suffix := given_path(to).suffix.lower()) not in (".tex", ".csv"):
             raise InputError(f"Cannot tell the format of {to}. End its name in .tex or .csv.")
-        with new_file(Path(to)) as draft:
+        with new_file(given_path(to)) as draft:
             if suffix == ".tex":
                 draft.write_text(exhibit.latex(), encoding="utf-8")
             else:

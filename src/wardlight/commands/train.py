@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wardlight.errors import CannotTrainError, InputError
-from wardlight.outputs import new_folder
+from wardlight.outputs import given_path, new_folder
 from wardlight.parallel import on_cluster
 from wardlight.progress import step
 from wardlight.record import Record, open_record
@@ -41,7 +41,7 @@ def train(
     method = definition.protocols[protocol]
     resolved = definition.settings(protocol, settings or {})
     opened = with_labels(open_record(record), labels, resolved.supplied_label)
-    with on_cluster(cluster), new_folder(Path(to)) as draft, step(f"Training {study}"):
+    with on_cluster(cluster), new_folder(given_path(to)) as draft, step(f"Training {study}"):
         if obstacle := definition.obstacle(opened):
             raise CannotTrainError(study, obstacle)
         refuse_missing_unit(opened, resolved)

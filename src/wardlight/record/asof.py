@@ -6,6 +6,8 @@ from datetime import datetime
 import polars as pl
 
 from wardlight.errors import InputError
+from wardlight.record.days import end_of_day
+from wardlight.record.tables import TIME
 
 # The column from which a table's rows exist for an observer.
 KNOWN_FROM = {
@@ -41,6 +43,17 @@ def as_it_stood(table: str, facts: pl.LazyFrame, moment: pl.Expr, observer: Sequ
     if table == "cultures":
         facts = _hide_results(facts, moment, [*observer, "culture_id"])
     return facts
+
+
+def with_that_day(table: str, facts: pl.LazyFrame, moment: datetime) -> pl.LazyFrame:
+    """`facts` with the results that have only the date of `moment` known by then. Any other fact may be a plan."""
+    if table not in ("measurements", "cultures", "susceptibilities"):
+        return facts
+    now, tonight = pl.lit(moment, TIME), end_of_day(pl.lit(moment, TIME))
+    if table == "measurements":  # a lag may have put a dated result into the next day
+        facts = facts.with_columns(known_at=pl.when(time=tonight).then(tonight).otherwise("known_at"))
+    columns = {KNOWN_FROM[table], "known_at"}
+    return facts.with_columns(pl.when(pl.col(c) == tonight).then(now).otherwise(c).alias(c) for c in columns)
 
 
 def _hide_results(cultures: pl.LazyFrame, moment: pl.Expr, culture: list[str]) -> pl.LazyFrame:

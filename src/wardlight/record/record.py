@@ -1,5 +1,6 @@
 """A record, and the three ways to read it: in hindsight, as of one time, and as of each of many."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,8 +9,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from wardlight.record.asof import FILLED_LATER, KNOWN_FROM, as_it_stood, wall_clock
-from wardlight.record.days import end_of_day
+from wardlight.errors import InputError
+from wardlight.record.asof import FILLED_LATER, as_it_stood, wall_clock, with_that_day
 from wardlight.record.locator import Locator
 from wardlight.record.manifest import Manifest
 from wardlight.record.tables import TABLES, TIME
@@ -25,7 +26,7 @@ class Record:
     found: dict[str, Any] = field(default_factory=dict, init=False, compare=False)  # see `once_per_record`
 
     def __repr__(self) -> str:
-        return f"Record({self.manifest.source}, {self.manifest.rows})"
+        return f"Record({self.manifest.source} as of {self.export_time}, with {', '.join(self.tables)})"
 
     @property
     def export_time(self) -> datetime:
@@ -37,26 +38,24 @@ class Record:
 
     def table(self, name: str) -> pl.LazyFrame:
         """A whole table, future included; empty where it is not recorded. Features use `known` instead."""
+        if name not in TABLES:
+            raise InputError(f"A record has no table called {name!r}. Choose one of: {', '.join(TABLES)}.")
         return self.tables[name] if self.has(name) else pl.LazyFrame(schema=TABLES[name])
 
     def as_of(self, time: datetime | str) -> "Record":
         """The record as it would have been exported at `time`."""
         time = wall_clock(time)
         tables = {name: as_it_stood(name, facts, pl.lit(time, TIME)) for name, facts in self.tables.items()}
-        return Record(tables, self.manifest.model_copy(update={"export_time": time}))
+        cut = hashlib.sha256(f"{self.manifest.fingerprint} {time}".encode()).hexdigest()
+        changes = {} if time == self.export_time else {"export_time": time, "fingerprint": cut}
+        return Record(tables, self.manifest.model_copy(update=changes))
 
     def as_exported(self) -> "Record":
-        """The record at its export, with what is dated that day and has no clock time: it must have come first.
+        """The record at its export, with the results that have only that day's date: they must have come first.
 
-        Only for showing to people. A model was trained without such facts until their day was over.
+        Only for showing to people. A model was trained without them until their day was over.
         """
-        now = pl.lit(self.export_time, TIME)
-        tables = dict(self.tables)
-        for name in tables.keys() & KNOWN_FROM:
-            known = {KNOWN_FROM[name], "known_at"} & TABLES[name].keys()
-            tables[name] = tables[name].with_columns(
-                pl.when(pl.col(column) == end_of_day(now)).then(now).otherwise(column).alias(column) for column in known
-            )
+        tables = {name: with_that_day(name, facts, self.export_time) for name, facts in self.tables.items()}
         return Record(tables, self.manifest).as_of(self.export_time)
 
     def locator(self, table: str) -> Locator | None:

@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from wardlight.errors import InputError
+from wardlight.outputs import given_path
 from wardlight.record.locator import WORTH_LOCATING, Locator
 from wardlight.record.manifest import FORMAT_VERSION, Manifest
 from wardlight.record.record import Record
@@ -88,7 +89,7 @@ def open_record(record: Record | Path | str) -> Record:
     """Open the record in a folder. One that is already open is returned as it is."""
     if isinstance(record, Record):
         return record
-    folder = Path(record)
+    folder = given_path(record)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a record: it has no {MANIFEST}. Make one with `wardlight import`.")
     try:

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from wardlight.errors import InputError
+from wardlight.outputs import given_path
 from wardlight.sources.mapping import load_mapping
 from wardlight.sources.source import Export, Source
 
@@ -27,12 +28,12 @@ def open_export(
     source: Path | str, mapping: Path | str | None = None, export_time: datetime | str | None = None
 ) -> Export:
     """The export in a folder, a workbook or the database at a URL, with its mapping file loaded."""
-    mapping_file = Path(mapping) if mapping else None
+    mapping_file = given_path(mapping) if mapping else None
     if "://" in str(source):
         return Export(Path("The database"), str(source), mapping=load_mapping(None, mapping_file, export_time))
-    if not Path(source).exists():
+    if not given_path(source).exists():
         raise InputError(f"{source} does not exist. Give the folder that holds the export.")
-    return Export(Path(source), mapping=load_mapping(Path(source), mapping_file, export_time))
+    return Export(given_path(source), mapping=load_mapping(given_path(source), mapping_file, export_time))
 
 
 def find_source(export: Export, format: str | None = None, *, otherwise: str | None = None) -> Source:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from wardlight.errors import InputError
+from wardlight.outputs import given_path
 from wardlight.progress import warn
 from wardlight.record import TABLES, Record
 from wardlight.sources.cells import text
@@ -39,7 +40,7 @@ def with_labels(record: Record, labels: Labels | None, name: str | None, *, time
     if isinstance(labels, pl.DataFrame | pl.LazyFrame):
         origin, parts = "the labels", [labels.lazy().collect()]
     elif isinstance(labels, Path | str):
-        origin, parts = str(labels), _read(Path(labels))
+        origin, parts = str(labels), _read(given_path(labels))
     else:
         raise InputError("The labels must be a file's path or a Polars frame, which `polars.from_pandas` makes.")
     context = _context(record, origin)

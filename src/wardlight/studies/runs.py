@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from wardlight.errors import InputError
-from wardlight.outputs import write_csv
+from wardlight.outputs import given_path, write_csv
 from wardlight.studies import find_study
 from wardlight.studies.study import Findings, Model, Settings, Study
 from wardlight.studies.training_data import TrainingData
@@ -119,7 +119,7 @@ def open_run(run: Output | Path | str) -> Run:
     """Open the run in a folder. One that is already open is returned as it is."""
     if isinstance(run, Run):
         return run
-    folder = run.folder if isinstance(run, Output) else Path(run)
+    folder = run.folder if isinstance(run, Output) else given_path(run)
     if not (folder / DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a run: it has no {DESCRIPTION}. Make one with `wardlight train`.")
     try:

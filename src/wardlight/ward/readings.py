@@ -19,21 +19,21 @@ READINGS = (
 def corrected(record: Record, names: Collection[str]) -> pl.LazyFrame:
     """Those measurements in order, without the values that a later entry for the same clock time has replaced.
 
-    One with only a date is timed at its midnight, so that it never looks fresher than it is. `latest` is its day's end.
+    One with only a date is timed at its midnight, so that it never looks fresher than it is. `day_end` keeps its time.
     """
     entered = pl.col("known_at")
     return (
         record.table("measurements")
         .filter(pl.col("name").is_in(list(names)))
         .filter(is_untimed(pl.col("time")) | (entered == entered.max().over("admission_id", "name", "time")))
-        .with_columns(time=earliest(pl.col("time")), latest="time")
+        .with_columns(time=earliest(pl.col("time")), day_end="time")
         .sort("time", "known_at", "value")
     )
 
 
 def readings_by_admission(record: Record) -> defaultdict[str, list[Row]]:
     value, time, now = pl.col("value"), pl.col("time"), record.export_time
-    today = value.filter(pl.col("latest") > now - DAY)
+    today = value.filter(pl.col("day_end") > now - DAY)
     return grouped(
         corrected(record, READINGS)
         .group_by("admission_id", "name")

@@ -9,7 +9,7 @@ import polars as pl
 from wardlight.errors import InputError
 from wardlight.record import TABLES
 from wardlight.record.days import earliest
-from wardlight.record.tables import TEXT
+from wardlight.record.tables import TEXT, TIME
 from wardlight.sources.lookup import Lookup
 from wardlight.sources.names import Names
 from wardlight.sources.normalise.export_time import LatestTimes
@@ -22,6 +22,7 @@ BEFORE_ADMISSION = timedelta(hours=24)
 FURTHEST = timedelta(days=90)
 LONGEST_OPEN_ADMISSION = timedelta(days=3 * 365)
 FEWEST_STRANGERS = 10
+_LAST_DISCHARGES = 5000
 REVERSED = {"ends before it starts": pl.col("end") < earliest(pl.col("start"))}
 
 
@@ -41,6 +42,9 @@ class Context:
         """Learn the admissions to which every later row must belong."""
         self.latest.meet(admissions)
         admissions = admissions.select("admission_id", owner="patient_id", admitted="start", discharged="end")
+        lately = admissions["discharged"].top_k(_LAST_DISCHARGES).min()
+        # Over rows with `discharged`, before the export time is known: a discharge may be a plan, or today's date.
+        self.may_be_inpatient = (pl.col("discharged") >= pl.lit(lately, TIME)).fill_null(True)
         self._by_time = admissions.with_columns(earliest(pl.col("admitted"))).sort("admitted", "admission_id")
         latest = pl.coalesce(pl.col("discharged") + FURTHEST, pl.col("admitted") + LONGEST_OPEN_ADMISSION)
         self._by_id = Lookup(

@@ -63,7 +63,9 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     rules = pl.DataFrame([_localised(context, *kind[:-1]) for kind in kinds.rows()], schema=_RULE, orient="row")
     kinds = kinds.hstack(rules)
     _list_unmapped(kinds, context)
-    rows = rows.select("admission_id", "time", "known_at", "value").hstack(rules[places])
+    # A reader's `assumed_known`, such as a declared lag, says nothing of when the export was made.
+    times = ["time", "known_at", *({"assumed_known"} & set(rows.columns))]
+    rows = rows.select("admission_id", *times, "value").hstack(rules[places])
     faults = {
         "no name": pl.col("ours").is_null(),
         "measurement ignored by the mapping": pl.col("ours") == IGNORE,
@@ -77,7 +79,7 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     # Rounding keeps 98.6 degrees Fahrenheit from becoming 37.00000000000001.
     rows = rows.with_columns(value=pl.when(value != pl.col("value")).then(value.round(9)).otherwise("value"))
     plausible = rows.select(pl.col("value").is_between("low", "high")).to_series()
-    rows = rows.select("admission_id", "time", "known_at", "value", name="ours", unit="our_unit")
+    rows = rows.select("admission_id", *times, "value", name="ours", unit="our_unit")
     if not plausible.all():
         for name, count in rows["name"].filter(~plausible).value_counts().rows():
             context.ledger.count_dropped("measurements", f"implausible {name}", count)
@@ -87,7 +89,7 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     context.stated(rows, "time", "known_at")
     for name in _ROUTINE:
         context.expect_more(rows["time"].filter(rows["name"] == name), f"of {name.replace('_', ' ')}")
-    return rows.with_columns(known_at=pl.max_horizontal("time", "known_at"))
+    return rows.with_columns(known_at=pl.max_horizontal(times))
 
 
 def _localised(context: Context, written: str | None, unit: str | None, verbatim: bool | None = False) -> Rule:

@@ -8,6 +8,7 @@ import polars as pl
 from wardlight.clinical.drugs import route_in_name
 from wardlight.clinical.vocabulary import each
 from wardlight.record import TABLES, TIME
+from wardlight.record.days import end_of_day
 from wardlight.sources.cells import text
 from wardlight.sources.normalise.care import intervals
 from wardlight.sources.normalise.context import Context
@@ -36,7 +37,7 @@ _HALTED = ["held", "stopped", "ended", "completed"]
 
 
 class Medications:
-    """An inpatient's order that has been halted may still show its planned end, so it waits for the export time."""
+    """An inpatient's halted order may still show its planned end. Only the export time tells, so it waits for that."""
 
     def __init__(self) -> None:
         self._halted: list[pl.DataFrame] = []
@@ -45,15 +46,22 @@ class Medications:
         rows = _medications(rows, context)
         if "status" not in context.given:
             return rows
-        halted = pl.col("status").is_in(_HALTED) & (pl.col("kind") == "order") & pl.col("discharged").is_null()
-        self._halted.append(rows.filter(halted).select(*TABLES["medications"]))
+        halted = pl.col("status").is_in(_HALTED) & (pl.col("kind") == "order") & context.may_be_inpatient
+        self._halted.append(rows.filter(halted).select(*TABLES["medications"], "discharged"))
         return rows.remove(halted)
 
     def halted(self, context: Context) -> Iterator[pl.DataFrame]:
-        """The orders that `read` kept back, each over before the export. Call it after the last table."""
-        if self._halted:
-            just_before = pl.max_horizontal("start", pl.lit(context.export_time() - timedelta(seconds=1), TIME))
-            yield pl.concat(self._halted).with_columns(end=pl.min_horizontal("end", just_before))
+        """The orders that `read` kept back, none running at the export. Call it after the last table."""
+        if not self._halted:
+            return
+        now, end = pl.lit(context.export_time(), TIME), pl.col("end")
+        would_run = (pl.min_horizontal(end, "discharged") > now).fill_null(True)
+        # Any other end is a plan, and the order may have been halted on its first day.
+        ended_today = pl.when(end == end_of_day(now)).then(pl.max_horizontal("start", now - timedelta(seconds=1)))
+        yield pl.concat(self._halted).with_columns(
+            end=pl.when(would_run).then(ended_today).otherwise(end),
+            kind=pl.when(would_run, ended_today.is_null()).then(pl.lit("dose")).otherwise("kind"),
+        )
 
 
 def _medications(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -84,9 +92,10 @@ def _by_status(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     status, given = pl.col("status"), pl.col("status").eq_missing("given")
     brief = (pl.col("end") - pl.col("start") <= _LONGEST_DOSE).fill_null(True)
     is_chart = given.sum() > (brief & status.is_in(["active", "ended", "completed"]).fill_null(True)).sum()
+    ran = status.eq_missing("active") | ((status == "ended") & (pl.col("end") > pl.col("start"))).fill_null(False)
     # A drug chart repeats the order's frequency on each dose, and may time its infusion.
     shape = (
-        pl.when(pl.col("kind").is_null(), brief, given | (is_chart & status.ne_missing("active")))
+        pl.when(pl.col("kind").is_null(), brief, given | (is_chart & ~ran))
         .then(pl.lit("chart line"))
         .when(_KIND == "order", pl.col("end").is_null())
         .then(pl.lit("endless order"))

@@ -97,13 +97,16 @@ class Reading:
     def measurements(self, rows: pl.DataFrame, origin: str) -> Batch:
         """Named measurements, of which a laboratory's get the declared lag where `known_at` is null."""
         rows = self.drop("measurements", rows, {UNLISTED: pl.col("name") == UNLISTED})
-        ours = each(rows["name"], lambda name: measurement_name(self.names.local("measurement", name) or ""))
         lag = self.export.mapping.laboratory_lag_hours
-        waits = ~ours.is_in(BEDSIDE).fill_null(False) & rows["known_at"].is_null()
+        waits = self.from_laboratory(rows["name"]) & rows["known_at"].is_null()
         if waits.any():
             self.note(f"Laboratory results without a result time are known {lag:g} hours after collection.")
-        known_at = pl.when(waits).then(pl.col("time") + timedelta(hours=lag)).otherwise("known_at")
-        return Batch("measurements", rows.with_columns(known_at=known_at), origin)
+        assumed = pl.when(waits).then(pl.col("time") + timedelta(hours=lag))
+        return Batch("measurements", rows.with_columns(assumed_known=assumed), origin)
+
+    def from_laboratory(self, names: pl.Series) -> pl.Series:
+        ours = each(names, lambda name: measurement_name(self.names.local("measurement", name) or ""))
+        return ~ours.is_in(BEDSIDE).fill_null(False)
 
     def medications(self, rows: pl.DataFrame, origin: str) -> Batch:
         """Named medications. Those that have only a code are counted, since any may be an antibiotic."""

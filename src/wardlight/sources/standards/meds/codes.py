@@ -30,9 +30,9 @@ _EVENTS = {
     "procedure_start": r"PROCEDURE//START//",
     "procedure_end": r"PROCEDURE//END//",
     "procedure": r"PROCEDURE//|ICD(9PROC|10PCS)/",
-    "other": r"INFUSION_END|SUBJECT_WEIGHT_AT_INFUSION|DRG/|HCPCS/|VISIT/",
+    "other": r"LAB//SPECIMEN_COLLECTED//|INFUSION_END|SUBJECT_WEIGHT_AT_INFUSION|DRG/|HCPCS/|VISIT/",
 }
-_RESULT = r"(LAB|VITALS?|SUBJECT_FLUID_OUTPUT)//"
+_RESULT = r"(LAB//RESULT|LAB|VITALS?|SUBJECT_FLUID_OUTPUT)//"
 _SYSTEMS = {name.upper(): name for name in ("LOINC", "SNOMED", "RxNorm", "ATC", "NDC")}
 _CODES = {"code": pl.String(), "description": pl.String(), "parent_codes": pl.List(pl.String)}
 

@@ -14,6 +14,7 @@ from wardlight.sources.source import Batch
 from wardlight.sources.standards.meds.codes import Codes
 from wardlight.sources.standards.meds.shards import events
 from wardlight.sources.standards.microbiology import FINDING, LINK, NO_RESULT, findings, microbiology, roles
+from wardlight.sources.standards.ongoing import NEVER, STILL_IN, ends_with, is_census, last_end
 from wardlight.sources.standards.reading import Reading, within
 from wardlight.sources.standards.terms import Term, icd_revision, is_ventilation
 
@@ -32,6 +33,8 @@ _OWNERS = ("patient_id", "admission_id")
 def read(reading: Reading) -> Iterator[Batch]:
     dataset, origin = _Dataset(reading), str(reading.export.path / "data")
     held = pl.concat(rows for rows, _ in dataset.events(streamed=False))
+    goes_on = _goes_on(reading, held.filter(event="admission"))
+    held = held.with_columns(end=pl.when(~goes_on).then("end"))
     admissions = _admissions(held, origin)
     yield Batch("patients", _patients(held), origin)
     yield Batch("admissions", admissions, origin)
@@ -50,7 +53,7 @@ def read(reading: Reading) -> Iterator[Batch]:
         rows = within(rows, admissions)
         rows = reading.drop("medications", rows, {"not given": pl.col("event") == "not_given"})
         rows = reading.drop("measurements", rows, {"another kind of event": pl.col("event") == "other"})
-        yield from _doses(dataset, rows, orders, origin)
+        yield from _doses(dataset, rows, orders, goes_on, origin)
         yield from _coded(reading, rows, admissions, origin)
         results = rows.filter(event="result")
         names = dataset.named("test", results)
@@ -120,6 +123,14 @@ def _paired(rows: pl.DataFrame, opening: str, closing: str, *keys: str) -> pl.Da
     return starts.with_columns(start="time", end=pl.coalesce("end", pl.when(matched).then("closed"), closed))
 
 
+def _goes_on(reading: Reading, visits: pl.DataFrame) -> pl.Expr:
+    """Whether a row's `end` only stands in for one that has not come."""
+    goes_on = NEVER | ends_with(last_end(visits) if is_census(visits) else None)
+    if count := len(visits.filter(goes_on)):
+        reading.note(STILL_IN.format(count))
+    return goes_on
+
+
 def _patients(held: pl.DataFrame) -> pl.DataFrame:
     def first(column: pl.Expr, event: str) -> pl.Expr:
         return column.filter(pl.col("event") == event).min()
@@ -181,12 +192,14 @@ def _orders(dataset: _Dataset, held: pl.DataFrame) -> pl.DataFrame:
     return orders.select(*_OWNERS, "drug", "route", "start", "end", "frequency", kind=pl.lit("order"))
 
 
-def _doses(dataset: _Dataset, rows: pl.DataFrame, orders: pl.DataFrame, origin: str) -> Iterator[Batch]:
+def _doses(
+    dataset: _Dataset, rows: pl.DataFrame, orders: pl.DataFrame, goes_on: pl.Expr, origin: str
+) -> Iterator[Batch]:
     rows = rows.filter(pl.col("event").is_in(["dose", "infusion"]))
     rows = rows.select(
         *_OWNERS,
         "frequency",
-        "end",
+        end=pl.when(~goes_on).then("end"),
         drug=dataset.named("drug", rows),
         route="route",
         start="time",
@@ -247,6 +260,6 @@ def _measurements(dataset: _Dataset, rows: pl.DataFrame, origin: str) -> Batch:
         name=dataset.named("measurement", rows),
         value=pl.coalesce(pl.col("numeric_value").cast(TEXT), written),
         unit=pl.coalesce(pl.col("unit").str.strip_prefix("UCUM/"), "detail"),
-        known_at=pl.lit(None, TIME),
+        known_at=pl.when(pl.col("code").str.starts_with("LAB//RESULT//")).then("time"),
     )
     return dataset.reading.measurements(split_pressures(rows), origin)

@@ -32,18 +32,20 @@ def read(export: Export) -> Iterator[Batch]:
         for name, version in tables.whole("cdm_source", (), ["cdm_source_name", "cdm_version"]).head(1).rows():
             export.version, export.real_dates = version, "mimic" not in str(name).lower()
         concepts = Concepts.read(tables)
-        admissions, stays = visits(reading, tables, concepts)
+        admissions, stays, goes_on = visits(reading, tables, concepts)
         yield Batch("patients", patients(reading, tables), tables.origin("person"))
         yield Batch("admissions", admissions, tables.origin("visit_occurrence"))
         if tables.parts("visit_detail"):
             yield Batch("stays", stays, tables.origin("visit_detail"))
         yield from results(reading, tables, concepts, admissions)
-        yield from _medications(reading, tables, concepts, admissions)
+        yield from _medications(reading, tables, concepts, admissions, goes_on)
         yield from _diagnoses(reading, tables, concepts, admissions)
-        yield from _procedures(reading, tables, concepts, admissions)
+        yield from _procedures(reading, tables, concepts, admissions, goes_on)
 
 
-def _medications(reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame) -> Iterator[Batch]:
+def _medications(
+    reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame, goes_on: pl.Expr
+) -> Iterator[Batch]:
     drug, route = (
         ["drug_concept_id", "drug_source_concept_id", "drug_source_value"],
         ["route_concept_id", "route_source_value"],
@@ -70,7 +72,7 @@ def _medications(reading: Reading, tables: Tables, concepts: Concepts, admission
             "admission_id",
             "patient_id",
             "start",
-            end=pl.when(is_dose).then(None).otherwise("end"),
+            end=pl.when(is_dose | goes_on).then(None).otherwise("end"),
             kind=pl.when(is_dose).then(pl.lit("dose")).otherwise(pl.lit("order")),
             drug=reading.named("drug", rows.select(drug), concepts.term),
             route=reading.named("route", rows.select(route), concepts.term),
@@ -113,7 +115,9 @@ def _diagnoses(reading: Reading, tables: Tables, concepts: Concepts, admissions:
             yield Batch("diagnoses", rows.unique(maintain_order=True), origin)
 
 
-def _procedures(reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame) -> Iterator[Batch]:
+def _procedures(
+    reading: Reading, tables: Tables, concepts: Concepts, admissions: pl.DataFrame, goes_on: pl.Expr
+) -> Iterator[Batch]:
     what = ["procedure_concept_id", "procedure_source_concept_id", "procedure_source_value"]
     optional = [*what[1:], "procedure_datetime", "procedure_end_date", "procedure_end_datetime"]
     for rows in tables.stream("procedure_occurrence", [*_OWNERS, what[0], "procedure_date"], optional):
@@ -123,7 +127,8 @@ def _procedures(reading: Reading, tables: Tables, concepts: Concepts, admissions
         rows = rows.with_columns(name=reading.named("test", rows.select(what), concepts.term))
         ventilated = is_ventilation(pl.col("name")) & (pl.col("end") > pl.col("start")).fill_null(False)
         if len(episodes := rows.filter(ventilated)):
-            yield Batch("ventilation", episodes.select("admission_id", "patient_id", "start", "end"), origin)
+            end = pl.when(goes_on).then(None).otherwise("end")
+            yield Batch("ventilation", episodes.select("admission_id", "patient_id", "start", end=end), origin)
         rows = reading.drop("procedures", rows, {"no ICD code": pl.col("system").is_null() & ~ventilated})
         if len(coded := rows.drop_nulls("system")):
             coded = coded.select("admission_id", "patient_id", "system", "code", time="start", known_at="discharged")

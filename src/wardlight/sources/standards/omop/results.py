@@ -93,10 +93,9 @@ def _measurements(reading: Reading, rows: pl.DataFrame, concepts: Concepts, what
         value=pl.coalesce("value_as_number", "written"),
         unit=reading.named("unit", rows.select("unit_concept_id", "unit_source_value"), unit),
     )
-    batch = reading.measurements(rows, origin)
-    # A vital sign, which is known at once, is often truly taken at midnight.
-    known_at = pl.when(pl.col("known_at").is_not_null()).then(pl.max_horizontal("known_at", midnight_as_date("time")))
-    return Batch(batch.table, batch.rows.with_columns(known_at=known_at), origin)
+    # A vital sign is often truly taken at midnight.
+    dated = pl.when(reading.from_laboratory(rows["name"])).then(midnight_as_date("time")).otherwise("time")
+    return reading.measurements(rows.with_columns(time=dated), origin)
 
 
 def _specimens(reading: Reading, tables: Tables, concepts: Concepts) -> pl.DataFrame:

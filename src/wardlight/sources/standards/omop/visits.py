@@ -1,12 +1,11 @@
 """People, and visits as admissions and stays."""
 
-from datetime import date
-
 import polars as pl
 
 from wardlight.clinical.vocabulary import each
 from wardlight.sources.names import VOCABULARIES
 from wardlight.sources.standards.omop.concepts import Concepts
+from wardlight.sources.standards.ongoing import NEVER, STILL_IN, ends_with, is_census, last_end
 from wardlight.sources.standards.reading import Reading, midnight_as_date, within
 from wardlight.sources.standards.tables import Tables
 
@@ -15,8 +14,6 @@ INPATIENT = ("9201", "262", "8717", "581385", *ICU)  # 262 began in the emergenc
 EMERGENCY = ("9203", "8870", "581381")
 DAY_SURGERY = "8883"
 STILL_PATIENT = "32220"  # the type of a visit or a detail whose end is only the date of the export
-_NEVER = date(2099, 12, 31)  # the vocabularies' "no end", which some sites borrow
-_FEWEST_ENDS = 20  # to tell how many visits usually end together
 # CDM 5.4 renamed these.
 _DESTINATIONS = [f"{name}_to_{form}" for name in ("discharge", "discharged") for form in ("concept_id", "source_value")]
 
@@ -47,8 +44,8 @@ def patients(reading: Reading, tables: Tables) -> pl.DataFrame:
     )
 
 
-def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The admissions and the stays."""
+def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.DataFrame, pl.DataFrame, pl.Expr]:
+    """The admissions, the stays, and whether another row's end only stands in for the export."""
     needed = ["visit_occurrence_id", "person_id", "visit_concept_id", "visit_start_date", "visit_end_date"]
     optional = ["visit_start_datetime", "visit_end_datetime", "visit_type_concept_id", *_DESTINATIONS]
     rows, origin = tables.whole("visit_occurrence", needed, optional), tables.origin("visit_occurrence")
@@ -76,9 +73,10 @@ def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.Dat
     admissions = reading.drop("admissions", rows, {"not an inpatient visit": ~admitted})
     admissions = _with_ongoing(reading, tables, admissions)
     details = within(details, admissions)
+    ongoing = pl.col("admission_id").is_in(admissions.filter("still_in")["admission_id"].implode())
+    goes_on = ongoing & ends_with(last_end(admissions))
     admissions = admissions.with_columns(end=pl.when(~pl.col("still_in")).then("end"))
     # The patient is still where the last detail says, unless it was over before the visit's stand-in for an end.
-    ongoing = pl.col("admission_id").is_in(admissions.filter("still_in")["admission_id"].implode())
     last = pl.col("end") == pl.col("end").max().over("admission_id")
     lasts = ongoing & last & (pl.col("end").dt.date() >= pl.col("discharged").dt.date()).fill_null(True)
     details = details.with_columns(end=pl.when(lasts | pl.col("unfinished")).then(None).otherwise("end"))
@@ -89,24 +87,18 @@ def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.Dat
     )
     intensive = admissions.filter(concept.is_in(ICU)).select("admission_id", "start", "end", level=pl.lit("icu"))
     stays = pl.concat([details.drop("sited", "unfinished", "discharged"), emergencies, intensive], how="diagonal")
-    return admissions.select("admission_id", "patient_id", "start", "end", "kind"), stays
+    return admissions.select("admission_id", "patient_id", "start", "end", "kind"), stays, goes_on
 
 
 def _with_ongoing(reading: Reading, tables: Tables, admissions: pl.DataFrame) -> pl.DataFrame:
-    """Mark as `still_in` those that a site ends at the time of its export without saying so.
-
-    All who are then in hospital share that end, which is therefore the latest and by far the commonest.
-    """
+    """Mark as `still_in` those that a site ends at the time of its export without saying so."""
     released = tables.whole("cdm_source", (), ["source_release_date"]).to_series()
     exported = released.cast(pl.String).str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    never = (pl.col("end").dt.date() == _NEVER).fill_null(False)
-    ends = admissions.filter(~never)["end"].drop_nulls()
-    sharing = ends.value_counts(name="visits").sort("end")["visits"]
-    is_census = len(sharing) > _FEWEST_ENDS and sharing[-1] > 2 * max(sharing[:-1])
-    at_export = (pl.col("end") == ends.max()) & (pl.col("end").dt.date().is_in(exported.implode()) | is_census)
-    unmarked = ~pl.col("still_in") & (never | (at_export & ~pl.col("sent_on"))).fill_null(False)
+    on_release = pl.col("end").dt.date().is_in(exported.implode())
+    at_export = (pl.col("end") == pl.lit(last_end(admissions))) & (on_release | is_census(admissions))
+    unmarked = ~pl.col("still_in") & (NEVER | (at_export & ~pl.col("sent_on"))).fill_null(False)
     if count := len(admissions.filter(unmarked)):
-        reading.note(f"Visits that end with the export, or on 2099-12-31, count as still in hospital: {count:,}.")
+        reading.note(STILL_IN.format(count))
     return admissions.with_columns(pl.col("still_in") | unmarked)
 
 
