@@ -113,3 +113,21 @@ def test_the_reason_for_prophylaxis_is_a_caution_in_the_treatment_that_follows_i
     record = record_of(NOW, medications=[before, TREATED])
     rows = pl.DataFrame({"admission_id": "a", "time": NOW, "course_start": at(8)})
     assert cautions(record, rows, exposures(record))["neutropenia"].item() is found
+
+
+@pytest.mark.parametrize("reason", ["Endocarditis prophylaxis", "Surgical prophylaxis - joint replacement"])
+def test_prophylaxis_against_an_infection_neither_shows_it_nor_rules_it_out(reason):
+    record = record_of(
+        NOW, medications=[TREATED | {"drug": "cefazolin", "start": at(7), "indication": reason}, TREATED]
+    )
+    rows = pl.DataFrame({"admission_id": "a", "time": NOW, "course_start": at(8)})
+    assert cautions(record, rows, exposures(record)).select("endocarditis", "bone infection").row(0) == (None, None)
+
+
+def test_prophylaxis_that_resumes_later_is_no_caution_yet():
+    spells = [{"start": at(1), "end": at(3)}, {"start": at(12)}]
+    named = TREATED | {"drug": "levofloxacin", "indication": "Neutropenia prophylaxis"}
+    lasting = TREATED | {"drug": "trimethoprim-sulfamethoxazole", "start": at(1), "indication": "PJP prophylaxis"}
+    record = record_of(at(20), medications=[*(named | spell for spell in spells), lasting, TREATED])
+    rows = pl.DataFrame({"admission_id": "a", "time": [NOW, at(13)], "course_start": at(8)})
+    assert cautions(record, rows, exposures(record))["neutropenia"].to_list() == [None, True]

@@ -10,6 +10,7 @@ from records import at, record_of
 from wardlight.clinical.courses import exposures
 from wardlight.clinical.indications import cautions
 from wardlight.studies.cessation.prospective.examples import examples
+from wardlight.studies.cessation.prospective.inputs import course_features
 from wardlight.studies.cessation.prospective.trial import described, enrol
 from wardlight.studies.cessation.rounds import rounds
 
@@ -384,3 +385,13 @@ def test_only_its_own_drugs_doses_near_an_order_show_that_it_is_charted(others, 
 
 def test_an_order_for_prophylaxis_continues_nothing():
     assert arms(stay([*DAILY, order("azithromycin", at(1, 9), at(9)) | {"indication": "Prophylaxis"}]))[3] == "stop"
+
+
+@pytest.mark.parametrize(("indication", "earlier"), [("Pneumonia", 1), ("Surgical prophylaxis", 0)])
+def test_prophylaxis_is_no_earlier_course(indication, earlier):
+    order = {"drug": "ceftriaxone", "route": "iv", "kind": "order"}
+    drugs = [order | {"start": at(1), "end": at(2), "indication": indication}, order | {"start": at(5)}]
+    record = record_of(at(6, 9), medications=drugs, stays=[{"level": "icu", "start": at(4)}])
+    given = exposures(record)
+    features = course_features(record, described(record, rounds(record, given), given), given)
+    assert set(features["earlier courses: number"]) == {earlier}

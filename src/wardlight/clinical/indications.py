@@ -66,7 +66,7 @@ def infection(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Ser
 def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     """A column for each condition in which stopping early is known to be unsafe. Null where it cannot be checked."""
     conditions = tuple(name for name in _EVIDENCE if name not in INFECTIONS)
-    so_far = _course_so_far(rows, given, with_prophylaxis=True).collect().lazy()
+    so_far = _course_so_far(rows, given).collect().lazy()
     stated, earlier = _stated(rows, so_far, conditions), _coded_earlier(record, rows, conditions)
     blood = (
         _proven_in_blood(record, rows).filter(pl.col("time") >= pl.col("now") - _BLOODSTREAM_COURSE).collect().lazy()
@@ -78,10 +78,10 @@ def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Data
         "S. aureus bacteremia": _any(blood.filter(organism="Staphylococcus aureus"), rows),
         "candidemia": _any(blood.filter("fungal"), rows),
         "brain infection": _any(in_csf, rows),
-        "neutropenia": (neutrophils < NEUTROPENIA).fill_null(False),
+        "neutropenia": (neutrophils < NEUTROPENIA).fill_null(False) | _neutropenic_prophylaxis(rows, given),
     }
     # Without an indication, the absence of a deep infection is not known.
-    has_indication = _any(so_far.filter(pl.col("indication").is_not_null(), course_start=pl.col("began")), rows)
+    has_indication = _any(so_far.filter(pl.col("indication").is_not_null()), rows)
     checkable = {"neutropenia": neutrophils.is_not_null()}
     checkable |= dict.fromkeys(
         ("S. aureus bacteremia", "candidemia"), pl.repeat(record.has("cultures"), rows.height, eager=True)
@@ -101,22 +101,26 @@ def _as_infusions(pressors: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _course_so_far(rows: pl.DataFrame, given: pl.DataFrame, with_prophylaxis: bool = False) -> pl.LazyFrame:
-    """The indications of each row's course, and if asked those of prophylaxis that ran up to it or beside it."""
-    same = ("admission_id", "course_start", "prophylaxis", "indication")
-    indications = given.lazy().group_by(same).agg(pl.col("start").min(), pl.col("until").fill_null(FOREVER).max())
+def _course_so_far(rows: pl.DataFrame, given: pl.DataFrame) -> pl.LazyFrame:
+    indications = given.lazy().group_by("admission_id", "course_start", "indication").agg(pl.col("start").min())
+    moments = rows.lazy().select("admission_id", "course_start", now="time").with_row_index("row")
+    return moments.join(indications, on=["admission_id", "course_start"]).filter(pl.col("start") <= pl.col("now"))
+
+
+def _neutropenic_prophylaxis(rows: pl.DataFrame, given: pl.DataFrame) -> pl.Series:
+    """Whether it ran up to the course or beside it. Prophylaxis that names any other caution is to prevent it."""
+    because = given.lazy().filter("prophylaxis", _states("neutropenia"))
     moments = rows.lazy().select("admission_id", began="course_start", now="time").with_row_index("row")
-    led_up = pl.col("prophylaxis") & (pl.col("until") + COURSE_GAP >= pl.col("began")) & with_prophylaxis
-    return moments.join(indications, on="admission_id").filter(
-        pl.col("start") <= pl.col("now"), (pl.col("course_start") == pl.col("began")) | led_up
-    )
+    led_up = pl.col("until").fill_null(FOREVER) + COURSE_GAP >= pl.col("began")
+    return _any(moments.join(because, on="admission_id").filter(pl.col("start") <= pl.col("now"), led_up), rows)
+
+
+def _states(condition: str) -> pl.Expr:
+    return pl.col("indication").str.contains(f"(?i){_EVIDENCE[condition][0]}")
 
 
 def _stated(rows: pl.DataFrame, so_far: pl.LazyFrame, conditions: tuple[str, ...]) -> dict[str, pl.Series]:
-    return {
-        name: _any(so_far.filter(pl.col("indication").str.contains(f"(?i){_EVIDENCE[name][0]}")), rows)
-        for name in conditions
-    }
+    return {name: _any(so_far.filter(_states(name)), rows) for name in conditions}
 
 
 def _coded_earlier(record: Record, rows: pl.DataFrame, conditions: tuple[str, ...]) -> dict[str, pl.Series]:

@@ -22,6 +22,7 @@ class RiskSettings(Settings, frozen=True):
     where: Rule = ""  # only the rows that meet it are trained on and scored
     models: str = "all"  # the candidates that compete, with commas between their names
     estimator: Any = None  # a scikit-learn classifier, or the import path of its class, to compete as "own"
+    features: tuple[str, ...] = ()  # the only features, or whole variables, that the models read, in this order
     split: Literal["auto", "time", "random"] = "auto"  # auto: by time where dates are real
     test_share: float = Field(0.25, gt=0, le=0.5)
     folds: int = Field(4, ge=2, le=10)

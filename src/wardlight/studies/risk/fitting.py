@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -108,13 +109,13 @@ class Fitter:
         views: dict[str, Any],
         names: list[str],
     ) -> tuple[list[str], dict[str, Sample]]:
-        """The features that vary, and the sample of each named candidate. `rows` are those kept of `labelled`."""
+        """The features that are read, and the sample of each named candidate. `rows` are those kept of `labelled`."""
         early, part = self._precursors(labelled)
         both = pl.concat([rows, early]).drop("label")
         build = partial(feature_table, self.definition, self.settings, vocabulary)
         features = in_parts(build, self.record, both, "Features")
         own = self._own_columns(both[:1])
-        columns = [c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len()] or ["age"]
+        columns = _chosen(features, self.settings.features)
         leading = np.array([name in own or is_plain(name) for name in columns])
         x, patients, kept = as_array(features, columns), codes(both["patient_id"]), rows.height
 
@@ -139,6 +140,19 @@ class Fitter:
         for name, member in members.items():
             member.fit(samples[name], selection.levels[name])
         return members
+
+
+def _chosen(features: pl.DataFrame, wanted: tuple[str, ...]) -> list[str]:
+    """The features that are `wanted` by their own name or their variable's, or else all that vary."""
+    if not wanted:
+        return [c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len()] or ["age"]
+    found = {
+        name: [name] if name in features else [c for c in features.columns if variable(c) == name] for name in wanted
+    }
+    if unknown := next((name for name, columns in found.items() if not columns), None):
+        nearest = ", ".join(map(repr, get_close_matches(unknown, features.columns, cutoff=0)))
+        raise InputError(f"The setting features names {unknown!r}, which these rows lack. The nearest are {nearest}.")
+    return list(dict.fromkeys(column for columns in found.values() for column in columns))
 
 
 def _noise(columns: list[str], vocabulary: Vocabulary, settings: RiskSettings) -> Noise | None:

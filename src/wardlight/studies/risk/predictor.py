@@ -32,7 +32,8 @@ _LIMIT = 20  # log odds; keeps a risk strictly between 0 and 1
 
 def competitors(definition: Definition, settings: RiskSettings) -> dict[str, Candidate]:
     """The candidates that the settings let compete."""
-    offered = SHARED | dict(definition.candidates)
+    # A candidate with a view would read more than the chosen features.
+    offered = SHARED | {name: c for name, c in definition.candidates.items() if not (c.view and settings.features)}
     if settings.estimator is not None:
         offered["own"] = Candidate(_OWN.title, own_learner(settings.estimator))
     names = [name.strip() for name in settings.models.lower().split(",")]
