@@ -40,6 +40,8 @@ def ask(question, tables):
     [
         (counts(wbc=2.0, neutrophils=24.9), ["neutropenia"]),
         (counts(wbc=2.0, neutrophils=25.0), []),
+        (counts(norepinephrine_rate=0.3), ["running vasopressors"]),
+        (counts(norepinephrine_rate=0.0), []),
         (grew("Candida albicans", "blood", at(5)), ["candidemia"]),
         (grew("Candida albicans", "urine", at(5)), []),
         (grew("Staphylococcus aureus", "blood", at(-32, 8)), ["S. aureus bacteremia"]),

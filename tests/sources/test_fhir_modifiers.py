@@ -6,6 +6,7 @@ from records import at
 from standards import FHIR, LOINC, concept, fhir, observation, period, quantity, rows, to, when
 
 from wardlight import InputError
+from wardlight.clinical.reports import standing_reports
 
 BLOOD_CULTURE = concept("600-7", LOINC)
 REVERSED = {"modifierExtension": [{"url": "urn:local:negated", "valueBoolean": True}]}
@@ -161,3 +162,57 @@ def test_a_halted_request_does_not_run_to_its_planned_end(tmp_path, halted):
     requests = [request("a", halted, 4), request("b", halted, 20), request("c", "active", 4)]
     ends = rows(fhir(tmp_path, MedicationRequest=requests), "medications", "end", kind="order")
     assert sorted(ends) == [(at(4, 9),), (at(8, 8),), (at(8, 8),)]
+
+
+@pytest.mark.parametrize(
+    ("specimen", "answer", "expected"),
+    [
+        (
+            "blood",
+            "Methicillin resistant Staphylococcus aureus (MRSA) isolated from 2 of 2 bottles",
+            "Staphylococcus aureus",
+        ),
+        ("blood", "Critical result called to the ward at 0300. Escherichia coli isolated.", "Escherichia coli"),
+        ("blood", "No growth. Staphylococcus aureus would have been reported.", "final"),
+        ("urine", "Please repeat if it is wished to rule out a light growth of Escherichia coli", "cancelled"),
+        ("urine", "Please repeat this test if the patient still has the same symptoms", "final"),
+    ],
+)
+def test_a_written_answer_that_names_an_organism_is_never_negative(tmp_path, specimen, answer, expected):
+    test = observation("c", {"text": "Culture"}, valueString=answer, specimen=to(f"Specimen/{specimen}"))
+    [(organism, status)] = rows(
+        fhir(tmp_path, Observation=[test], DiagnosticReport=[]), "cultures", "organism", "status"
+    )
+    assert (organism or status) == expected
+
+
+@pytest.mark.parametrize(
+    ("specimen", "seen", "kept"),
+    [
+        ("blood", "Gram negative rods", True),
+        ("blood", "No organisms seen", False),
+        ("urine", "Gram negative rods", False),
+    ],
+)
+def test_growth_on_a_stain_of_blood_is_a_preliminary_report(tmp_path, specimen, seen, kept):
+    sample = {"specimen": to(f"Specimen/{specimen}")}
+    stain = observation("s", {"text": "Gram stain"}, valueString=seen, issued=when(2, 18), **sample)
+    culture = observation("c", {"text": "Culture"}, valueString="E. coli", issued=when(4, 9), **sample)
+    record = fhir(tmp_path, Observation=[stain, culture], DiagnosticReport=[])
+    early = ("Gram-negative rods", "preliminary") if kept else (None, "pending")
+    assert rows(record.as_of(at(3)), "cultures", "organism", "status") == [early]
+    assert standing_reports(record).collect()["organism"].to_list() == ["Escherichia coli"]
+
+
+@pytest.mark.parametrize(("status", "kind"), [("in-progress", "order"), ("completed", "dose")])
+def test_an_infusion_in_progress_is_running(tmp_path, status, kind):
+    given = {name: value for name, value in FHIR["MedicationAdministration"][0].items() if name != "effectiveDateTime"}
+    given |= {"status": status, "effectivePeriod": period((4, 14))}
+    assert rows(fhir(tmp_path, MedicationAdministration=[given]), "medications", "kind", drug="vancomycin") == [(kind,)]
+
+
+def test_a_completed_location_without_an_end_is_left_for_the_next(tmp_path):
+    places = [{"location": to("Location/unit"), "status": "completed", "period": period((1, 12))}]
+    places.append({"location": {"display": "5 West"}, "period": period((3, 12))})
+    record = fhir(tmp_path, Encounter=[FHIR["Encounter"][0] | {"location": places}])
+    assert rows(record, "stays", "end", level="icu") == [(at(3, 12),)]

@@ -67,6 +67,12 @@ def test_from_a_draft_to_a_record(tmp_path):
     assert not dropped(record)
 
 
+def test_another_mapping_leaves_simulated_data_simulated(tmp_path):
+    source = write_export(tmp_path / "source", mapping="simulated = true\n")
+    (tmp_path / "mine.toml").write_text("culture_lag_hours = 48\n")
+    assert wardlight.import_source(source, tmp_path / "record", mapping=tmp_path / "mine.toml").manifest.simulated
+
+
 def test_a_draft_never_replaces_a_file(tmp_path):
     source = write_export(tmp_path, mapping="simulated = true")
     with pytest.raises(InputError, match="already exists"):

@@ -131,3 +131,27 @@ def test_a_meds_result_that_is_timed_at_its_report_has_no_lag(tmp_path):
     assert rows(record, "measurements", "name", "known_at", "value") == [
         ("creatinine", at(2, 7), pytest.approx(1, 1e-3))
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reopened"),
+    [("2024-03-28", "2024-03-28", True), ("2099-12-31", "2024-03-28", False), ("2024-03-28", "2024-03-29", False)],
+)
+def test_only_the_exports_own_date_leaves_an_inpatients_order_and_ventilation_open(tmp_path, first, second, reopened):
+    visits = "visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_end_date,visit_type_concept_id\n"
+    visits += f"1,1,9201,2024-03-25,{first},32220\n2,1,9201,2024-03-25,{second},32817\n"
+    lines = "".join(f"1,{visit},{{0}},2024-03-26,2024-03-28 07:00:00\n" for visit in (1, 2))
+    drugs = "person_id,visit_occurrence_id,drug_concept_id,drug_exposure_start_date,drug_exposure_end_datetime\n"
+    support = "person_id,visit_occurrence_id,procedure_concept_id,procedure_date,procedure_end_datetime\n"
+    tables = {"drug_exposure": drugs + lines.format(906), "procedure_occurrence": support + lines.format(911)}
+    record = omop(tmp_path, visit_occurrence=visits, **tables)
+    expected = [("1", None if reopened else at(28, 7)), ("2", at(28, 7))]
+    assert [rows(record, table, "admission_id", "end") for table in ("medications", "ventilation")] == [expected] * 2
+
+
+def test_an_omop_stain_has_no_result_time_and_is_dropped(tmp_path):
+    results = (
+        "measurement_id,person_id,measurement_concept_id,measurement_date,measurement_source_value,value_source_value\n"
+    )
+    results += "1,1,903,2024-03-02,,No growth\n2,1,0,2024-03-02,Blood Gram stain,Gram negative rods\n"
+    assert rows(omop(tmp_path, measurement=results), "cultures", "organism") == [(None,)]

@@ -141,6 +141,7 @@ def test_clif(records):
     ]
     assert rows(record, "ventilation", "start", "end") == [(at(1, 13), at(2, 0))]
     assert rows(record, "cultures", "specimen", "test", "organism", "known_at")[1:] == [
+        ("blood", "culture", "Gram-negative rods", at(2, 19)),
         ("stool", "c_difficile", "Clostridioides difficile", at(4, 12)),
         ("urine", "culture", None, at(5, 6)),
     ]

@@ -490,7 +490,7 @@ def test_a_value_with_only_a_date_is_no_newer_than_its_days_timed_ones(tmp_path)
 
 @pytest.mark.parametrize("discharge", ["", "2024-03-10", "2024-03-14 12:00"])
 @pytest.mark.parametrize(("end", "raised"), [("", ["untreated"]), ("2024-03-12", ["untreated"]), ("2024-03-10", [])])
-def test_a_halted_order_is_a_finished_course_only_if_its_end_says_so(tmp_path, end, raised, discharge):
+def test_a_halted_order_is_a_finished_course_only_if_its_end_says_so(tmp_path, caplog, end, raised, discharge):
     tables = {
         "admissions": f"admission_id,patient_id,start,end\na,p,2024-03-01 09:00,{discharge}\n",
         "medications": f"admission_id,drug,route,start,end,kind,status\na,meropenem,iv,2024-03-02,{end},order,Held\n",
@@ -498,6 +498,7 @@ def test_a_halted_order_is_a_finished_course_only_if_its_end_says_so(tmp_path, e
         "susceptibilities": "culture_id,organism,drug,result\nc,E. coli,meropenem,S\n",
     }
     assert [alert.kind for alert in this_morning(tmp_path, **tables).patients["a"].alerts] == raised
+    assert ("halted but do not say when: 1." in caplog.text) == bool(raised)
 
 
 def test_a_switch_that_is_dated_today_is_no_double_cover(tmp_path):
@@ -512,3 +513,9 @@ def test_todays_dated_results_are_shown_at_the_export_and_at_no_other_time(tmp_p
     assert (list(live.readings), len(live.cultures), live.last_measured) == (["crp"], 1, datetime(2024, 3, 10))
     earlier = take_snapshot(open_record(tmp_path / "record"), {}, datetime(2024, 3, 10, 5)).patients["a"]
     assert (earlier.readings, earlier.cultures) == ({}, [])
+
+
+def test_a_resistance_dated_today_is_seen_in_this_mornings_export(tmp_path):
+    tested = "culture_id,organism,drug,result,known_at\nc,E. coli,ceftriaxone,R,2024-03-10\n"
+    snapshot = this_morning(tmp_path, cultures=POSITIVE.replace("03-10", "03-09"), susceptibilities=tested)
+    assert [alert.kind for alert in snapshot.patients["a"].alerts] == ["mismatch"]

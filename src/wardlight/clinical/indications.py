@@ -6,8 +6,9 @@ import polars as pl
 
 from wardlight.clinical.codes import coded
 from wardlight.clinical.courses import COURSE_GAP, exposures, running
-from wardlight.clinical.drugs import systemic
+from wardlight.clinical.drugs import DRUGS, systemic
 from wardlight.clinical.infections import blood_isolates
+from wardlight.clinical.measurements import UNIT_OF
 from wardlight.clinical.organisms import FUNGI, ORGANISMS
 from wardlight.clinical.spells import FOREVER
 from wardlight.record import Record
@@ -33,6 +34,7 @@ _EVIDENCE: dict[str, tuple[str, str | None, int]] = {
 }
 NEUTROPENIA = 0.5  # 10^9/L
 _BEFORE_COURSE = timedelta(days=3)  # how long before the first dose a culture may have prompted it
+_PRESSOR_RATES = [rate for drug in DRUGS.filter(group="vasopressor")["drug"] if (rate := f"{drug}_rate") in UNIT_OF]
 _BLOODSTREAM_COURSE = timedelta(days=42)
 
 
@@ -91,6 +93,8 @@ def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Data
         found = stated[name] | earlier.get(name, False) | measured.get(name, False)
         columns.append(pl.when(pl.lit(found | checkable.get(name, has_indication))).then(pl.lit(found)).alias(name))
     on_pressors = _any(running(exposures(record, systemic("vasopressor")).pipe(_as_infusions), rows), rows)
+    rates = latest(record, rows, _PRESSOR_RATES)
+    on_pressors |= rates.select(pl.any_horizontal(pl.all() > 0).fill_null(False)).to_series()
     return pl.select(*columns, on_pressors.alias("running vasopressors"))
 
 

@@ -20,7 +20,7 @@ def stays(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 def ventilation(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     rows = intervals(rows, context)
-    context.stated(rows, "start", "end", plannable=True)
+    context.stated(rows, "start", plannable=True)  # a reader may have assumed the end
     return rows
 
 

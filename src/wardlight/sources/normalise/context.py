@@ -22,7 +22,7 @@ BEFORE_ADMISSION = timedelta(hours=24)
 FURTHEST = timedelta(days=90)
 LONGEST_OPEN_ADMISSION = timedelta(days=3 * 365)
 FEWEST_STRANGERS = 10
-_LAST_DISCHARGES = 5000
+_LAST_DISCHARGES = 5000  # more than any hospital's beds
 REVERSED = {"ends before it starts": pl.col("end") < earliest(pl.col("start"))}
 
 
@@ -33,6 +33,8 @@ class Context:
         self.patient_ids = pl.Series(dtype=TEXT)
         self.origins: dict[str, str] = {}  # table: the file last read
         self.latest, self._silences = LatestTimes(), Silences()
+        # Over rows with `discharged`, before the export time is known: a discharge may be a plan, or today's date.
+        self.may_be_inpatient = pl.lit(True)
         self.table = ""
         self.given: list[str] = []  # the columns that the current batch came with
         self._strangers: Counter[str] = Counter()
@@ -43,7 +45,6 @@ class Context:
         self.latest.meet(admissions)
         admissions = admissions.select("admission_id", owner="patient_id", admitted="start", discharged="end")
         lately = admissions["discharged"].top_k(_LAST_DISCHARGES).min()
-        # Over rows with `discharged`, before the export time is known: a discharge may be a plan, or today's date.
         self.may_be_inpatient = (pl.col("discharged") >= pl.lit(lately, TIME)).fill_null(True)
         self._by_time = admissions.with_columns(earliest(pl.col("admitted"))).sort("admitted", "admission_id")
         latest = pl.coalesce(pl.col("discharged") + FURTHEST, pl.col("admitted") + LONGEST_OPEN_ADMISSION)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from wardlight.clinical.drugs import route_in_name
+from wardlight.clinical.drugs import route_in_name, systemic
 from wardlight.clinical.vocabulary import each
 from wardlight.record import TABLES, TIME
 from wardlight.record.days import end_of_day
@@ -58,10 +58,16 @@ class Medications:
         would_run = (pl.min_horizontal(end, "discharged") > now).fill_null(True)
         # Any other end is a plan, and the order may have been halted on its first day.
         ended_today = pl.when(end == end_of_day(now)).then(pl.max_horizontal("start", now - timedelta(seconds=1)))
-        yield pl.concat(self._halted).with_columns(
+        orders = pl.concat(self._halted).with_columns(
             end=pl.when(would_run).then(ended_today).otherwise(end),
             kind=pl.when(would_run, ended_today.is_null()).then(pl.lit("dose")).otherwise("kind"),
         )
+        if count := len(orders.filter(systemic(), kind="dose")):
+            context.ledger.warn(
+                f"Inpatients' antibacterial orders that were halted but do not say when: {count:,}. Each counts as one "
+                "dose, so their courses look too short. Export the time of the stop as their end."
+            )
+        yield orders
 
 
 def _medications(rows: pl.DataFrame, context: Context) -> pl.DataFrame:

@@ -56,7 +56,7 @@ _COLUMNS = {
     "system": "(icd|code)(system|version|type|set)",
     "code": "(icd\\d*|diagnosis|dx|procedure)(code)?",
     "kind": "(admission|adm|admit|encounter)(type|method)|codestatus|type|priority",
-    "status": ".*status|(mar|admin)?action",
+    "status": ".*status|(mar|admin)?(action|outcome)",
 }
 _TOLD_BY_COLUMNS = ("patients", "measurements", "medications", "cultures", "susceptibilities")
 

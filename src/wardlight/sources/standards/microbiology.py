@@ -37,6 +37,7 @@ NO_RESULT = "inconclusive"  # the `value` of a test whose answer cannot be read,
 _TEST = r"(?i)cultur|(bacteria|organism|fungus|yeast) identified|^(tissue|organism|isolate)( \d+)?$|c\W*diff|difficile"
 _SCREEN = r"(?i)\b(mrsa|vre|cre|cpe|esbl|aureus)\b.*(screen|swab)|\br/o\b"
 NO_ISOLATE = rf"{NO_CULTURE}|\b(ag|ab|dna|rna|count|comments?|notes?|status|source)\b"
+_STAIN = r"(?i)\bgram\W?s?\W*stain"
 _PANEL = r"(?i)susceptib|sensitivit|antibiogram"
 _DENIAL = (
     r"(?i)\W*(neg|negative|absent|no|false|no growth|undetect\w+|non.?reactive"
@@ -48,7 +49,7 @@ _INHERITED = ("specimen_id", "specimen", "admission_id", "time")
 
 
 def roles(reading: Reading, names: pl.Series, values: pl.Series) -> pl.Series:
-    """test, organism, susceptibility or panel for each finding; null if it is no part of microbiology."""
+    """test, stain, organism, susceptibility or panel for each finding; null if it is no part of microbiology."""
     results = each(values, lambda value: VOCABULARIES["result"](reading.names.local("result", value) or ""))
     unsure = values.str.contains("(?i)^indeterminate$").fill_null(False)
 
@@ -67,6 +68,8 @@ def roles(reading: Reading, names: pl.Series, values: pl.Series) -> pl.Series:
 def _role(test: str, organism: str) -> str | None:
     if re.fullmatch(r"(?i)clostridi\w+ difficile", test):
         return "organism"
+    if re.search(_STAIN, test) and "cultur" not in test.lower():
+        return "stain"
     if re.search(_TEST, test) or re.search(_SCREEN, test) or test in ("screen", "c_difficile"):
         is_other = re.search(NO_CULTURE, test) and organisms.test_kind(test, None) == "culture"
         return None if is_other else "test"
@@ -105,7 +108,7 @@ def microbiology(reading: Reading, found: pl.DataFrame, links: pl.DataFrame, ori
     tested = pl.col("id").is_in(results["isolate_id"].implode())
     number = tested.cum_sum().over("culture_id", "organism").clip(1).cast(pl.String)
     cultures = cultures.with_columns(isolate=pl.when(tested).then(number).otherwise(pl.lit("1")))
-    yield Batch("cultures", cultures.drop("id"), origin)
+    yield Batch("cultures", cultures.drop("id", "role"), origin)
     if "susceptibility" in found["role"]:
         isolates = cultures.select("culture_id", "organism", "isolate", isolate_id="id", drawn="time")
         stamped_later = pl.when(pl.col("time") > pl.col("drawn")).then("time")
@@ -153,17 +156,30 @@ def _with_unnamed_growth(found: pl.DataFrame, ancestry: pl.DataFrame) -> pl.Data
 def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> pl.DataFrame:
     """One row for each organism found, or one for a specimen that grew nothing."""
     tests = found.filter(role="test")
-    rows = found.filter(pl.col("role").is_in(["test", "organism"]))
+    rows = found.filter(pl.col("role").is_in(["test", "stain", "organism"]))
     rows = _from_above(rows, ancestry, tests.select("id", asked="name"), "asked")
     rows = _from_above(rows, ancestry, tests.select("id", test_id="id"), "test_id")
     rows = _from_above(rows, ancestry, tests.select("id", reported="known_at"), "reported")
     is_test = pl.col("role") == "test"
     unasked = ~is_test & pl.col("asked").is_null() & pl.col("specimen_id").is_null()
     rows = reading.drop("cultures", rows, {"part of no culture": unasked})
+    rows = rows.with_columns(test=pl.coalesce("asked", pl.when(is_test).then("name")))
+    sites = rows.select(pl.coalesce("specimen", "test")).to_series()
+    sites = each(sites, lambda site: VOCABULARIES["specimen"](reading.names.local("specimen", site) or ""))
+    rows = rows.with_columns(sterile=sites.is_in(["blood", "csf"]).fill_null(False))
+    about = rows.select("role", "name", "value", "coded", "sterile")
+    rows = rows.with_columns(organism=per_distinct(about, lambda *key: _grown(reading, *key)))
+    # A stain of these is the first news of growth, if we know when it came.
+    is_stain = pl.col("role") == "stain"
+    is_news = (
+        pl.col("sterile")
+        & pl.col("known_at").is_not_null()
+        & pl.lit(each(rows["organism"], organisms.organism_name)).is_not_null()
+    )
+    rows = reading.drop("cultures", rows, {"a stain or smear": is_stain & ~is_news})
     rows = rows.with_columns(
-        test=pl.coalesce("asked", pl.when(is_test).then("name")),
         known_at=pl.coalesce("known_at", "reported"),
-        organism=per_distinct(rows.select("role", "name", "value", "coded"), lambda *key: _grown(reading, *key)),
+        status=pl.when(is_stain, pl.col("status").ne_missing("cancelled")).then(pl.lit("pending")).otherwise("status"),
     )
 
     def kind(specimen: str | None, test: str | None) -> str:
@@ -182,6 +198,7 @@ def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> 
         organism=pl.when(grew).then("organism"),
         status=pl.coalesce(unanswered, "status", pl.lit("final")),
     )
+    stains, rows = rows.filter(is_stain), rows.remove(is_stain)
     # The findings under a test speak for it, unless it names an organism itself.
     names_one = pl.col("said").is_in(["organism", "mixed"]).fill_null(False)
     rows = rows.filter(names_one | ~pl.col("id").is_in(rows["test_id"].implode()))
@@ -192,13 +209,13 @@ def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> 
     # A specimen is negative only once its last test is.
     last = pl.col("id") == pl.col("id").sort_by(pl.col("status") == "pending", "known_at", "id").last()
     rows = rows.filter(own_row | (last & ~own_row.any()).over("culture_id"))
-    return rows.select(
+    return pl.concat([rows, stains]).select(
         "id", "culture_id", "patient_id", "admission_id", "time", "known_at", "specimen", "specimen_id", "test",
-        "organism", "status",
+        "organism", "status", "role",
     )  # fmt: skip
 
 
-def _grown(reading: Reading, role: str, name: str, value: str | None, coded: bool | None) -> str | None:
+def _grown(reading: Reading, role: str, name: str, value: str | None, coded: bool | None, sterile: bool) -> str | None:
     """What a finding says grew, in words that the import reads."""
     if role == "organism":
         if value and re.fullmatch(_NO_VERDICT, value):
@@ -206,14 +223,17 @@ def _grown(reading: Reading, role: str, name: str, value: str | None, coded: boo
         return None if value and re.fullmatch(_DENIAL, value) else name
     if value is None or coded or reading.names.is_mapped("organism", value):
         return value
-    # A laboratory's comment goes on to name what was looked for, and is no name unless it is short.
-    opening = re.split(r"\n|(?<=\w\w\w)\.\s", value.strip())[0]
+    opening, *later = re.split(r"\n|(?<=\w\w\w)\.\s", value.strip())
+    said = organisms.culture_reading(opening)
+    if sterile and said not in ("no_growth", "cancelled"):  # any text here is news, even if we cannot read it
+        return next((sentence for sentence in (opening, *later) if organisms.organism_name(sentence)), opening)
+    # Elsewhere a laboratory's comment goes on to name what was looked for, and is no name unless it is short.
     is_name = re.fullmatch(r"[^\W\d]+\.?( [^\W\d]+\.?){1,2}", opening) or reading.names.is_mapped("organism", opening)
-    names_one = len(opening.split()) <= _LONGEST_NAME_WORDS and (
-        organisms.organism_name(opening) or organisms.is_scientific(opening)
-    )
-    if organisms.culture_reading(opening) != "organism" or names_one or is_name:
+    names_one = organisms.organism_name(opening) or organisms.is_scientific(opening)
+    if said != "organism" or is_name or (names_one and len(opening.split()) <= _LONGEST_NAME_WORDS):
         return opening
+    if organisms.organism_name(value):
+        return NO_RESULT
     reading.note("A culture whose only result is a comment that names no organism counts as no growth.")
     return None
 
@@ -222,7 +242,7 @@ def _susceptibilities(
     reading: Reading, rows: pl.DataFrame, cultures: pl.DataFrame, ancestry: pl.DataFrame
 ) -> pl.DataFrame:
     """`rows` with the isolate above each, or else the only one of its specimen, or of its patient and time."""
-    isolates = cultures.drop_nulls("organism").with_columns(isolate_id="id")
+    isolates = cultures.drop_nulls("organism").remove(role="stain").with_columns(isolate_id="id")
     rows = _from_above(rows, ancestry, isolates.select("id", "isolate_id"), "isolate_id")
     for keys in (["specimen_id"], ["patient_id", "time"]):
         sole = isolates.filter(pl.len().over(keys) == 1).select(*keys, sole="isolate_id")

@@ -23,10 +23,14 @@ def cultures(reading: Reading, tables: Tables) -> Iterator[Batch]:
     for rows, _ in batches_of(
         reading, tables, "microbiology_culture", needed, [*optional, "organism_id", "organism_name"]
     ):
-        rows = reading.drop("cultures", rows, {"a stain or smear": pl.col("method_category") != "culture"})
+        stained = pl.col("method_category").str.contains("^gram").fill_null(False)
+        rows = reading.drop("cultures", rows, {"a stain or smear": (pl.col("method_category") != "culture") & ~stained})
         grown = reading.named("organism", rows.select("organism_category", "organism_name"), _organism)
         awaited = pl.when(grown.is_null() & pl.col("result_dttm").is_null()).then(pl.lit("pending"))
-        rows = rows.with_columns(id="organism_id", name=pl.lit("culture"), value=grown, status=awaited)
+        rows = rows.with_columns(
+            id=pl.when(~stained).then("organism_id"), name=pl.lit("culture"), value=grown, status=awaited
+        )
+        rows = rows.with_columns(role=pl.when(stained).then(pl.lit("stain")).otherwise(pl.lit("test")))
         found.append(_tests(reading, rows))
     for rows, _ in batches_of(reading, tables, "microbiology_nonculture", [*needed, "result_category"], optional):
         other = ~pl.col("organism_category").str.contains("difficile").fill_null(False)
@@ -34,7 +38,7 @@ def cultures(reading: Reading, tables: Tables) -> Iterator[Batch]:
         answers = {"detected": C_DIFFICILE, "not_detected": "negative"}
         answers |= dict.fromkeys(["indeterminate", "indeterminant"], "cancelled")  # its versions have both
         answer = pl.col("result_category").replace_strict(answers, default="pending")
-        found.append(_tests(reading, rows.with_columns(name=pl.lit("C. difficile"), value=answer)))
+        found.append(_tests(reading, rows.with_columns(role=pl.lit("test"), name=pl.lit("C. difficile"), value=answer)))
     if not tables.parts("microbiology_culture"):
         return
     needed = ["organism_id", "antimicrobial_category", "susceptibility_category"]
@@ -69,7 +73,6 @@ def _tests(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
 
     about = ("admission_id", "collect_dttm", "order_dttm", pl.coalesce("fluid_name", "fluid_category"))
     rows = rows.with_columns(
-        role=pl.lit("test"),
         coded=True,
         time="collect_dttm",
         known_at="result_dttm",

@@ -115,6 +115,10 @@ def stays(reading: Reading, resources: Resources, encounters: Encounters) -> pl.
     untimed = pl.col("arrived").is_null() & (pl.len().over("id") > 1)
     rows = reading.drop("stays", rows, {"one of several locations, with no period": untimed})
     rows = reading.timed(rows, resources.origin("Encounter"), "arrived", "left")
+    moved_on = pl.when(field("location.status") == "completed").then(
+        pl.col("arrived").shift(-1).over("id", order_by="arrived")
+    )
+    rows = rows.with_columns(left=pl.coalesce("left", moved_on))
     rows = rows.join(_places(resources), on="place", how="left", maintain_order="left")
     service = reading.named("level", rows.select("service"), term)
     unplaced_emergency = pl.col("emergency") & (pl.col("place").is_null() | pl.col("admission_id").is_null())

@@ -225,6 +225,8 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
     category = field("category.coding.0.code")
     swallowed = pl.when(category.str.contains(r"Antibiotics \(Non IV")).then(pl.lit("oral"))
     charted = swallowed.when(category.str.contains(r"\(IV\)|Drips|Med Bolus")).then(pl.lit("iv"))
+    goes_on = (pl.col("status") == "in-progress") & field("effectivePeriod.end").is_null()
+    goes_on &= field("effectivePeriod.start").is_not_null()
     rows = rows.select(
         "admission_id",
         "patient_id",
@@ -235,7 +237,7 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
             reading.named("route", rows.select(encoded(field("dosage.route"))), term), "ordered_route", charted
         ),
         start=instant("effectiveDateTime", "effectivePeriod.start"),
-        kind=pl.lit("dose"),
+        kind=pl.when(goes_on).then(pl.lit("order")).otherwise(pl.lit("dose")),
         # What an infusion came to is known only at its end.
         dose=pl.when(pl.col("effectiveDateTime").is_not_null()).then(_amount(field("dosage.dose"))),
     )

@@ -123,7 +123,7 @@ def _links(
     # CDM 5.4 names the table of an event by a concept. Without the vocabulary, its id must be in just one table.
     stated = concepts.column("field", "name").str.to_lowercase().str.extract(r"^(\w+)\.")
     depths = pl.concat([found.select("id", "role"), specimens.select(id="specimen_id", role=pl.lit("specimen"))])
-    order = {"specimen": 0, "test": 1, "organism": 2, "panel": 3, "susceptibility": 4}
+    order = {"specimen": 0, "test": 1, "stain": 2, "organism": 2, "panel": 3, "susceptibility": 4}
     depths = depths.select("id", depth=pl.col("role").replace_strict(order, return_dtype=pl.Int8)).unique("id")
     candidates = pl.concat(
         events.filter(stated.fill_null(table) == table).select("id", parent=pl.format(f"{table} {{}}", "event"))

@@ -74,7 +74,8 @@ def visits(reading: Reading, tables: Tables, concepts: Concepts) -> tuple[pl.Dat
     admissions = _with_ongoing(reading, tables, admissions)
     details = within(details, admissions)
     ongoing = pl.col("admission_id").is_in(admissions.filter("still_in")["admission_id"].implode())
-    goes_on = ongoing & ends_with(last_end(admissions))
+    stand_in = last_end(admissions.filter("still_in"))  # the export's time, unless other visits end later
+    goes_on = ongoing & ends_with(stand_in if stand_in == last_end(admissions) else None)
     admissions = admissions.with_columns(end=pl.when(~pl.col("still_in")).then("end"))
     # The patient is still where the last detail says, unless it was over before the visit's stand-in for an end.
     last = pl.col("end") == pl.col("end").max().over("admission_id")
