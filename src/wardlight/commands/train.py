@@ -59,7 +59,7 @@ def train(
             headline=findings.headline,
         )
         seen = of_labelled_admissions(opened, model.rows(opened), resolved.supplied_label)
-        save_run(draft, description, model, findings, TrainingData.of(opened, seen))
+        save_run(draft, description, model, findings, TrainingData.of(opened, seen, getattr(resolved, "features", ())))
         about = description.model_dump() | {"question": definition.question, "manifest": opened.manifest}
         write_report(draft / "report.html", findings, about)
     return open_run(to)

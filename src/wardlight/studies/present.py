@@ -21,8 +21,10 @@ def open_to_score(run: Run, record: Record | Path | str, labels: Labels | None, 
     if run.description.simulated and not opened.manifest.simulated:
         warn("This model was trained on simulated data, so its scores say nothing about real patients.")
     warn_of_missing_unit(opened, run.settings)
-    if missing := run.training_data.tables_missing_from(opened):
-        warn(f"The model was trained with {' and '.join(missing)}, which this record lacks, so scores may be far off.")
+    missing = run.training_data.tables_missing_from(opened)
+    missing += [] if "measurements" in missing else run.training_data.measurements_missing_from(opened)
+    if missing:
+        warn(f"The model was trained with {', '.join(missing)}, which this record lacks, so scores may be far off.")
     for silence in (opened if at is None else opened.as_of(min(wall_clock(at), opened.export_time))).manifest.silences:
         warn(silence)
     if at is not None and (late := wall_clock(at) - opened.export_time).days > 0:

@@ -8,7 +8,7 @@ from wardlight.features.standard import Vocabulary
 from wardlight.record import Record
 from wardlight.record.parts import in_parts
 from wardlight.studies.risk.definition import Definition, RiskSettings
-from wardlight.studies.risk.predictor import feature_table
+from wardlight.studies.risk.predictor import chosen, feature_table
 from wardlight.studies.study import Examples
 
 
@@ -17,6 +17,7 @@ def examples(definition: Definition, record: Record, settings: RiskSettings, lab
 
     def features(rows: pl.DataFrame) -> pl.DataFrame:
         build = partial(feature_table, definition, settings, learn())
-        return in_parts(build, record, rows.drop("label"), "Features")
+        table = in_parts(build, record, rows.drop("label"), "Features")
+        return table.select(chosen(table.columns, settings) or table.columns)
 
     return Examples(labelled, features)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,7 @@ from wardlight.progress import step
 from wardlight.record import Record
 from wardlight.record.parts import in_parts, part_for
 from wardlight.studies.risk.definition import Candidate, Definition, RiskSettings
-from wardlight.studies.risk.predictor import Predictor, Recipe, as_array, feature_table
+from wardlight.studies.risk.predictor import Predictor, Recipe, as_array, chosen, feature_table
 from wardlight.studies.risk.selection import Selection, base_log_odds, select
 
 _FEWEST_NEGATIVES, _ENOUGH_NEGATIVES = 4000, 150_000
@@ -115,7 +114,8 @@ class Fitter:
         build = partial(feature_table, self.definition, self.settings, vocabulary)
         features = in_parts(build, self.record, both, "Features")
         own = self._own_columns(both[:1])
-        columns = _chosen(features, self.settings.features)
+        varying = (c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len())
+        columns = chosen(features.columns, self.settings) or list(varying) or ["age"]
         leading = np.array([name in own or is_plain(name) for name in columns])
         x, patients, kept = as_array(features, columns), codes(both["patient_id"]), rows.height
 
@@ -140,19 +140,6 @@ class Fitter:
         for name, member in members.items():
             member.fit(samples[name], selection.levels[name])
         return members
-
-
-def _chosen(features: pl.DataFrame, wanted: tuple[str, ...]) -> list[str]:
-    """The features that are `wanted` by their own name or their variable's, or else all that vary."""
-    if not wanted:
-        return [c.name for c in features if c.min() != c.max() or 0 < c.null_count() < c.len()] or ["age"]
-    found = {
-        name: [name] if name in features else [c for c in features.columns if variable(c) == name] for name in wanted
-    }
-    if unknown := next((name for name, columns in found.items() if not columns), None):
-        nearest = ", ".join(map(repr, get_close_matches(unknown, features.columns, cutoff=0)))
-        raise InputError(f"The setting features names {unknown!r}, which these rows lack. The nearest are {nearest}.")
-    return list(dict.fromkeys(column for columns in found.values() for column in columns))
 
 
 def _noise(columns: list[str], vocabulary: Vocabulary, settings: RiskSettings) -> Noise | None:

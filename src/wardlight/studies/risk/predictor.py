@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,13 +33,16 @@ _LIMIT = 20  # log odds; keeps a risk strictly between 0 and 1
 
 def competitors(definition: Definition, settings: RiskSettings) -> dict[str, Candidate]:
     """The candidates that the settings let compete."""
-    # A candidate with a view would read more than the chosen features.
-    offered = SHARED | {name: c for name, c in definition.candidates.items() if not (c.view and settings.features)}
+    offered = SHARED | dict(definition.candidates)
     if settings.estimator is not None:
         offered["own"] = Candidate(_OWN.title, own_learner(settings.estimator))
     names = [name.strip() for name in settings.models.lower().split(",")]
-    if names == ["all"]:
-        return offered
+    by_default = names == ["all"] or "models" not in settings.model_fields_set
+    names = list(offered) if names == ["all"] else names
+    if settings.features and (greedy := [name for name in names if name in offered and offered[name].view]):
+        if not by_default:
+            raise InputError(f"The model {greedy[0]} has its own inputs. Leave it out, or leave out features.")
+        names = [name for name in names if name not in greedy]
     if "own" in names and "own" not in offered:
         raise InputError("The setting models names own, so give your classifier as the setting estimator.")
     if unknown := [name for name in names if name not in offered]:
@@ -46,7 +50,7 @@ def competitors(definition: Definition, settings: RiskSettings) -> dict[str, Can
             f"The setting models cannot name {unknown[0]!r}. Give all, or a list from: {','.join(offered)}."
         )
     if "own" in offered and "own" not in names:
-        if "models" in settings.model_fields_set:
+        if not by_default:
             raise InputError("The setting models leaves out your estimator. Add own to it.")
         names.append("own")
     return {name: candidate for name, candidate in offered.items() if name in names}
@@ -58,6 +62,18 @@ def feature_table(
     """The standard features with the study's own."""
     own = _aligned(definition.features(record, rows, settings), rows) if definition.features else pl.DataFrame()
     return standard_features(record, rows, vocabulary).with_columns(*own)
+
+
+def chosen(columns: list[str], settings: RiskSettings) -> list[str]:
+    """Those that the setting `features` names, by their own name or their variable's. None, if it is not set."""
+    picked = []
+    for name in map(str.lower, settings.features):
+        found = [c for c in columns if c.lower() == name] or [c for c in columns if variable(c).lower() == name]
+        if not found:
+            nearest = ", ".join(map(repr, get_close_matches(name, columns, cutoff=0)))
+            raise InputError(f"The setting features names {name!r}, which these rows lack. The nearest are {nearest}.")
+        picked += found
+    return list(dict.fromkeys(picked))
 
 
 def _aligned(own: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
