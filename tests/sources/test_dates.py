@@ -193,3 +193,17 @@ def test_true_midnights_come_back_from_meds(tmp_path):
 def test_a_dated_procedure_is_known_once_it_was_coded_that_day(tmp_path):
     procedures = "admission_id,time,system,code,known_at\na,2024-03-15,icd10pcs,0DTE0ZZ,2024-03-15 14:00\n"
     assert column(imported(tmp_path, ONE_STAY, procedures=procedures), "procedures", "known_at") == [march(15, 14)]
+
+
+@pytest.mark.parametrize(("dated", "known"), [(20, night(5)), (19, march(5))])
+def test_results_that_pile_up_at_midnight_among_timed_ones_have_only_a_date(tmp_path, dated, known):
+    reports = [*[march(5)] * dated, *(march(5, hour) for hour in range(1, 24))]
+    lines = "".join(f"c{number},a,{march(2, 9)},{report},blood,\n" for number, report in enumerate(reports))
+    record = imported(tmp_path, ONE_STAY, cultures=f"culture_id,admission_id,time,known_at,specimen,organism\n{lines}")
+    assert column(record, "cultures", "known_at").count(known) == dated
+
+
+def test_five_deaths_that_are_all_at_midnight_have_only_a_date(tmp_path):
+    patients = "".join(f"p{number or ''},F,1950-06-15,{march(28)}\n" for number in range(5))
+    record = imported(tmp_path, ONE_STAY, patients=f"patient_id,sex,birth_date,death_time\n{patients}")
+    assert column(record, "patients", "death_time") == [night(28)] * 5

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import tomllib
+from datetime import datetime
 from pathlib import Path
 
 import psycopg
@@ -112,3 +113,23 @@ def test_a_failed_connection_does_not_show_the_password(url, tmp_path):
     with pytest.raises(InputError, match="Cannot connect") as refusal:
         wardlight.import_source(url + "_missing", tmp_path / "record")
     assert "secret" not in str(refusal.value)
+
+
+def test_a_materialized_view_is_read_in_any_date_style_and_encoding(server, tmp_path):
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute("create database odd encoding 'SQL_ASCII' template template0")
+        connection.execute("alter database odd set DateStyle = 'SQL, DMY'")
+    with psycopg.connect(odd := server.removesuffix("postgres") + "odd") as connection:
+        connection.execute("""
+            create table patients as select 'p' patient_id, 'F' sex, date '1950-06-15' birth_date;
+            create materialized view admissions as select 'a' admission_id, 'p' patient_id,
+                timestamptz '2024-03-01 10:00+00' "start", timestamptz 'infinity' "end";
+        """)
+    record = wardlight.import_source(odd, tmp_path / "record", mapping=mapping(tmp_path, 'time_zone = "Europe/Paris"'))
+    assert record.table("admissions").select("start", "end").collect().rows() == [(datetime(2024, 3, 1, 11), None)]
+
+
+def test_a_mistyped_sqlite_file_is_not_made(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        wardlight.import_source(f"sqlite:///{tmp_path}/typo.db", tmp_path / "record")
+    assert not list(tmp_path.iterdir())

@@ -21,7 +21,10 @@ def search(
     seed: int,
     processes: bool = False,
 ) -> list[dict[str, Any]]:
-    """The hyperparameters of each trial with its `error`, in the order tried. Optuna's TPE proposes all but `first`."""
+    """The hyperparameters of each trial with its `error`, in the order tried.
+
+    Optuna proposes all but `first`: at random in the first two batches, and then by TPE.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True))
     study.enqueue_trial(first)

@@ -9,6 +9,7 @@ import polars as pl
 from wardlight.errors import InputError
 from wardlight.record.tables import NUMBER, REQUIRED, TEXT, source_columns
 from wardlight.sources.dates import (
+    ENOUGH_TO_TELL,
     all_at_midnight,
     always_at_midnight,
     at_end_of_day,
@@ -25,6 +26,7 @@ from wardlight.sources.times import EARLIEST, NEVER, TimeReader
 # What databases, R, pandas and spreadsheets write in an empty cell. "NA" is also sodium, so names have their own list.
 BLANK_NAMES = ["", "NULL", "null", "Null", "\\N", "NaN", "nan", "NAN", "<NA>", "#N/A", "N/A", "n/a", "-", "--"]
 BLANKS = [*BLANK_NAMES, "NA", "na", "NaT", "None", "none", "NONE", ".", "?", "0000-00-00", "0000-00-00 00:00:00"]
+BLANKS.append("infinity")  # PostgreSQL's "no end"
 # A few unreadable times are typing errors. More mean a spelling that would be misread, or the wrong column.
 TOLERATED_SHARE = 0.01
 # Times that come later, if at all. Some systems fill them until then with a day zero: 1900-01-01 or 1970-01-01.
@@ -32,6 +34,7 @@ _LATER = ("known_at", "end", "death_time")
 _DAY_ZERO = datetime(1970, 1, 1)
 # A database gives these as dates stored at midnight. Bed moves and admissions can truly be booked at 00:00.
 _OFTEN_UNTIMED = ("measurements", "medications", "cultures", "procedures", "care_limits")
+_FEWEST_DEATHS = 5  # at midnight, to be dates
 _KINDS = {"measurements": "name", "medications": "kind"}  # of which some may be timed and others not
 _ANSWERS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
@@ -123,7 +126,10 @@ class CellReader:
                 untimed = piled_midnights(times, kinds, fewest=1)
             if len(untimed) < len(bare):
                 self._ledger.note(f"Bare dates among the times of {cells.name} in {origin} were taken as midnight.")
-            if kinds is not None:
+            if cells.name in ("known_at", "death_time"):  # as when one of two systems gives only dates
+                fewest = ENOUGH_TO_TELL if cells.name == "known_at" else _FEWEST_DEATHS
+                untimed = pl.concat([untimed, piled_midnights(times, kinds, fewest)])
+            elif kinds is not None:
                 untimed = pl.concat([untimed, always_at_midnight(times, kinds)])
         if len(untimed):
             self._ledger.note(f"Where {cells.name} in {origin} has no clock time, it counts at the end of that day.")

@@ -1,7 +1,8 @@
 """The sheets in a SQL database, read in one read-only transaction."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import polars as pl
 import sqlalchemy as sql
@@ -11,6 +12,7 @@ from wardlight.sources.mapping import Mapping
 from wardlight.sources.plain.sheet import SAMPLE_ROWS, Sheet, column_names
 
 BATCH_ROWS = 100_000
+_PSYCOPG = "postgresql+psycopg"
 _POSTGRES = {"postgresql_readonly": True, "isolation_level": "REPEATABLE READ"}
 
 
@@ -19,8 +21,10 @@ def database_sheets(address: str, mapping: Mapping) -> Iterator[list[Sheet]]:
     """The default schema's tables and views, and the mapping's queries and tables of other schemas."""
     with _connected(address) as connection:
         inspector = sql.inspect(connection)
-        tables = sorted([*inspector.get_table_names(), *inspector.get_view_names()])
-        statements: dict[str, sql.Executable] = {name: _everything(name) for name in tables}
+        tables = [*inspector.get_table_names(), *inspector.get_view_names()]
+        with suppress(NotImplementedError):
+            tables += inspector.get_materialized_view_names()
+        statements: dict[str, sql.Executable] = {name: _everything(name) for name in sorted(tables)}
         for part in (part for parts in mapping.tables.values() for part in parts):
             if part.query:
                 statements[part.name] = sql.text(part.query.replace(":", r"\:"))
@@ -38,18 +42,33 @@ def _everything(table: str, schema: str | None = None) -> sql.Select:
 def _connected(address: str) -> Iterator[sql.Connection]:
     try:
         url = sql.make_url(address.replace("postgres://", "postgresql://"))
-        url = url.set(drivername="postgresql+psycopg") if url.drivername == "postgresql" else url
-        engine = sql.create_engine(url, poolclass=sql.NullPool)
+        url = url.set(drivername=_PSYCOPG) if url.drivername == "postgresql" else url
+        options = {"client_encoding": "utf8"} if url.drivername == _PSYCOPG else {}
+        engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
     except (sql.exc.ArgumentError, ValueError):
         raise InputError("The database URL is not valid. Write it as postgresql://USER@HOST:PORT/DATABASE.") from None
     except ImportError as error:
         raise InputError(f"This database needs the driver {error.name}. Install it with pip.") from None
+    if engine.name == "sqlite" and not (url.query or Path(url.database or "").is_file()):  # connecting would make it
+        raise InputError(f"The database file {url.database} does not exist. Check the URL.")
     try:
         connection = engine.connect()
     except sql.exc.DBAPIError as error:
         raise InputError(f"Cannot connect to the database: {_cause(error)}. Check the URL and the password.") from None
     with connection:
-        yield connection.execution_options(**(_POSTGRES if engine.name == "postgresql" else {}))
+        connection.execution_options(**(_POSTGRES if engine.name == "postgresql" else {}))
+        if url.drivername == _PSYCOPG:
+            _read_times_as_text(connection)
+        yield connection
+
+
+def _read_times_as_text(connection: sql.Connection) -> None:
+    """The driver cannot read every date style, nor "infinity", and would quote the value in its error."""
+    from psycopg.types.string import TextLoader
+
+    connection.exec_driver_sql("SET DateStyle TO ISO")
+    for kind in ("date", "timestamp", "timestamptz"):
+        connection.connection.adapters.register_loader(kind, TextLoader)
 
 
 def _sheet(connection: sql.Connection, name: str, statement: sql.Executable) -> Sheet:

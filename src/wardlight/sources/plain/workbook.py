@@ -1,5 +1,7 @@
 """Excel workbooks."""
 
+import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from wardlight.sources.plain.sheet import HEADER_SEARCH_ROWS, Sheet, column_name
 # A worksheet is read whole, as a rectangle from its first cell to its last.
 LARGEST_UNZIPPED_BYTES = 600 << 20
 MOST_CELLS = 16_000_000
+_ERROR = re.compile(rb'(<(?:\w+:)?c [^<>]*?\bt=)"e"')
 _MIDNIGHT = " 00:00:00"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, fastexcel.FastExcelError)
 
@@ -25,7 +28,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Valu
 def worksheets(path: Path, origin: str, names: tuple[str, ...]) -> list[Sheet]:
     with _damage_explained(path):
         _refuse_oversized(path)
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(_with_errors_as_text(path))
 
     def sheet(title: str) -> Sheet:
         rows = cache(partial(_read, book, title, path))
@@ -56,6 +59,16 @@ def _read(book: fastexcel.ExcelReader, title: str, path: Path) -> pl.DataFrame:
     rows.columns = column_names(header, f"{path}:{title}")
     rows = data_rows(rows.slice(top.index(header) + 1))
     return rows.with_columns(cells.str.strip_suffix(_MIDNIGHT) for cells in rows if _holds_dates(cells))
+
+
+def _with_errors_as_text(path: Path) -> bytes:
+    """The workbook with cells such as #REF! marked as text, as in a CSV file. They would otherwise be read as empty."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as mended:
+        for name in dict.fromkeys(archive.namelist()):
+            xml = archive.read(name)
+            mended.writestr(name, _ERROR.sub(rb'\1"str"', xml) if b't="e"' in xml else xml)
+    return copy.getvalue()
 
 
 def _holds_dates(cells: pl.Series) -> bool:
