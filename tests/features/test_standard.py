@@ -9,6 +9,7 @@ from records import at, record_of
 from wardlight.features import context, measured, treatment
 from wardlight.features.standard import Vocabulary, standard_features
 from wardlight.studies.bacteremia.cohort import all_times
+from wardlight.studies.bacteremia.inputs import Inputs
 
 
 def rows_at(*times):
@@ -108,3 +109,18 @@ def test_an_earlier_admissions_growth_counts_for_a_year_and_not_as_this_ones():
     features = treatment.culture_features(record_of(cultures=[culture]), rows_at(at(2), at(3)))
     assert features["any culture: growth in the last year"].to_list() == [True, False]
     assert not features["any culture: growth in this admission"].any()
+
+
+def test_a_vital_sign_of_few_admissions_outranks_a_commoner_test():
+    values = [
+        {"admission_id": who, "name": name, "time": at(2), "value": 1.0} for who in "ab" for name in ("mcv", "rdw")
+    ]
+    values.append({"admission_id": "a", "name": "temperature", "time": at(2), "value": 37.0})
+    record = record_of(admissions=[{"admission_id": who, "start": at(1)} for who in "ab"], measurements=values)
+    rows = pl.DataFrame({"admission_id": ["a", "b"], "time": at(3)})
+    assert measured.common_measurements(record, rows, most=2)[0] == ["mcv", "temperature"]
+
+
+def test_the_bacteremia_network_reads_the_papers_rarer_tests_in_mimic(mimic_iv):
+    rows = mimic_iv.table("admissions").select("admission_id", time="start").collect()
+    assert Inputs.learn(mimic_iv, rows).groups["inflammation"] == ["crp", "amylase"]

@@ -12,6 +12,11 @@ LATEST = "latest"
 AGE = "hours since measured"
 COUNT = "times measured"  # how the name of every count starts
 _COUNT = f"{COUNT} in 24 h"
+# Where only the ICU charts vital signs, a hundred routine blood and urine tests would otherwise outrank them.
+CORE = (
+    *("temperature", "heart_rate", "resp_rate", "sbp", "dbp", "map", "spo2", "fio2", "gcs"),
+    *("wbc", "platelets", "creatinine", "bilirubin", "albumin", "lactate", "crp", "procalcitonin"),
+)
 _FREQUENT_PER_DAY = 2.5
 _ENOUGH_ADMISSIONS = 10_000  # to tell which measurements are common
 
@@ -22,10 +27,13 @@ _HOURS = Window(6, ("mean",))
 _SPREAD = Window(24, ("std",))
 
 
-def common_measurements(record: Record, rows: pl.DataFrame, most: int = 80) -> tuple[list[str], list[str]]:
+def common_measurements(
+    record: Record, rows: pl.DataFrame, most: int = 80, first: Sequence[str] = CORE
+) -> tuple[list[str], list[str]]:
     """The names measured in the most admissions of `rows` (2% at least), and those of them taken several times a day.
 
-    This chooses what to learn from, so give it training rows only.
+    Those in `first` take their places before the others. This chooses what to learn from, so give it
+    training rows only.
     """
     admissions = rows["admission_id"].unique().sort()
     admissions = admissions.sample(min(admissions.len(), _ENOUGH_ADMISSIONS), seed=0)
@@ -36,8 +44,9 @@ def common_measurements(record: Record, rows: pl.DataFrame, most: int = 80) -> t
         .group_by("name")
         .agg(admissions=pl.len(), per_day=pl.col("values").sum() / pl.col("days").sum())
         .filter(pl.col("admissions") >= 0.02 * admissions.len())
-        .sort("admissions", "name", descending=[True, False])
+        .sort(pl.col("name").is_in(list(first)), "admissions", "name", descending=[True, True, False])
         .head(most)
+        .sort("admissions", "name", descending=[True, False])
         .collect(engine="streaming")
     )
     return usage["name"].to_list(), usage.filter(pl.col("per_day") >= _FREQUENT_PER_DAY)["name"].to_list()

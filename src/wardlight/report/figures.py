@@ -26,19 +26,21 @@ def lines(
     band: tuple[str, str] | None = None,
     steps: bool = False,
     markers: bool = False,
+    pieces: str | None = None,
     **options: Any,
 ) -> Figure | None:
     """Lines through the rows in their order. `band` names the columns of a shaded interval; `steps` holds each value
-    until the next, as in a survival curve."""
+    until the next, as in a survival curve. A line breaks where the column `pieces` changes."""
 
     def plot(axes: Axes, series: Series) -> Any:
         xs = series.values(x)
         if band:
             low, high = (series.values(end) for end in band)
             axes.fill_between(xs, low, high, color=series.colour, alpha=0.15, lw=0, step="post" if steps else None)
+        breaks = np.flatnonzero(np.diff(series.values(pieces))) + 1 if pieces else np.empty(0, int)
         return axes.plot(
-            xs,
-            series.values(y),
+            np.insert(xs, breaks, np.nan),
+            np.insert(series.values(y), breaks, np.nan),
             color=series.colour,
             linestyle=series.dash,
             marker=series.marker if markers or xs.size == 1 else "",

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from wardlight.clinical.codes import coded
 from wardlight.features.facts import ages, is_male, per_row
-from wardlight.features.measured import common_measurements
+from wardlight.features.measured import CORE, common_measurements
 from wardlight.features.sequences import Scaling
 from wardlight.features.standard import variable
 from wardlight.features.steps import Histories, step_features, step_times
@@ -86,7 +86,8 @@ class Inputs(BaseModel, frozen=True):
     @classmethod
     def learn(cls, record: Record, rows: pl.DataFrame, *, others: bool = False, hindsight: bool = False) -> Self:
         """From training rows. With `others`, measurements that the paper did not have form one more group."""
-        recorded, _ = common_measurements(record, rows)
+        listed = [*" ".join(GROUPS.values()).split(), *UNGROUPED]
+        recorded, _ = common_measurements(record, rows, first=[*listed, *CORE])
         groups = {group: [name for name in names.split() if name in recorded] for group, names in GROUPS.items()}
         ungrouped = [name for name in UNGROUPED if name in recorded]
         if others:

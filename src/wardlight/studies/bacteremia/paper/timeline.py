@@ -15,12 +15,18 @@ _PANELS = {
     "platelets": "Platelets, 10⁹/L",
     "crp": "C-reactive protein, mg/L",
 }
-_MOST_DRAWS = 5
 
 
 def timelines(record: Record, scored: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
-    """case, panel, series, day and value of each of `gallery`."""
-    schema = {"case": pl.String, "panel": pl.String, "series": pl.String, "day": pl.Float64, "value": pl.Float64}
+    """case, panel, series, draw, day and value of each of `gallery`. `draw` numbers the cultures from 1."""
+    schema = {
+        "case": pl.String,
+        "panel": pl.String,
+        "series": pl.String,
+        "draw": pl.UInt32,
+        "day": pl.Float64,
+        "value": pl.Float64,
+    }
     courses = [
         _timeline(record, scored, starts, admission).with_columns(case=pl.lit(case))
         for case, admission in gallery(record, scored, starts).items()
@@ -51,7 +57,7 @@ def gallery(record: Record, scored: pl.DataFrame, starts: pl.DataFrame) -> dict[
 
 
 def _timeline(record: Record, scored: pl.DataFrame, starts: pl.DataFrame, admission: str) -> pl.DataFrame:
-    """Each draw of blood cultures is a series of its own: a vertical line in every panel."""
+    """Each draw of blood cultures is a vertical line in every panel, in the series of its result."""
     own = pl.col("admission_id") == admission
     admitted = record.table("admissions").filter(own).collect()["start"][0]
     day = ((pl.col("time") - admitted).dt.total_minutes() / 1440).round(2).alias("day")
@@ -64,16 +70,18 @@ def _timeline(record: Record, scored: pl.DataFrame, starts: pl.DataFrame, admiss
             scored.filter(own).select(pl.lit("Model output").alias("panel"), day, value="risk"),
         ]
     )
-    grown = record.table("cultures").filter(own, pl.col("organism").is_not_null()).select("culture_id").collect()
-    negative = blood_cultures(record).filter(own, status="final").join(grown, on="culture_id", how="anti")
+    grown = record.table("cultures").filter(own, pl.col("organism").is_not_null()).collect()["culture_id"]
+    result = (
+        pl.when(pl.col("culture_id").is_in(grown.implode())).then(pl.lit("Other growth")).otherwise(pl.lit("No growth"))
+    )
+    reported = blood_cultures(record).filter(own, status="final").select(day, series=result)
     draws = (
-        pl.concat([starts.filter(own).select(day, "organism"), negative.select(day, organism=pl.lit("No growth"))])
+        pl.concat([starts.filter(own).select(day, series="organism"), reported.sort("series", descending=True)])
         .unique("day", keep="first", maintain_order=True)
-        .head(_MOST_DRAWS)
-        .select("day", series=pl.format("{}, day {}", "organism", pl.col("day").round(1)))
+        .with_row_index("draw", 1)
     )
     spans = course.group_by("panel", maintain_order=True).agg(
         value=pl.concat_list(pl.min("value"), pl.max("value")).explode()
     )
     marks = spans.explode("value").join(draws, how="cross", maintain_order="left")
-    return pl.concat([course.with_columns(series=pl.lit("Value")), marks], how="diagonal")
+    return pl.concat([course.with_columns(series=pl.lit("Value"), draw=pl.lit(0, pl.UInt32)), marks], how="diagonal")

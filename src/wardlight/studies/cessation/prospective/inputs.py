@@ -23,7 +23,7 @@ from wardlight.record import Record
 from wardlight.record.parts import in_parts
 from wardlight.studies.cessation.rounds import ROUND_HOUR
 
-EMBEDDING = "trajectory"
+EMBEDDING = "embedding of the stay"
 
 _DAYS_EMBEDDED = 5
 _MEASUREMENTS_EMBEDDED = 30
