@@ -26,6 +26,10 @@ def coded_earlier(code, discharged):
     return {"admissions": [{"start": at(1)}, earlier], "diagnoses": [diagnosis]}
 
 
+def infused(drug, rate, time):
+    return {"measurements": [{"name": f"{drug}_rate", "time": time, "value": rate}]}
+
+
 def pressor(hour):
     return {"medications": [TREATED, {"drug": "norepinephrine", "route": "iv", "kind": "dose", "start": at(10, hour)}]}
 
@@ -40,8 +44,10 @@ def ask(question, tables):
     [
         (counts(wbc=2.0, neutrophils=24.9), ["neutropenia"]),
         (counts(wbc=2.0, neutrophils=25.0), []),
-        (counts(norepinephrine_rate=0.3), ["running vasopressors"]),
-        (counts(norepinephrine_rate=0.0), []),
+        (infused("norepinephrine", 0.3, at(9, 9)), ["running vasopressors"]),
+        (infused("dopamine", 5.0, at(10)), ["running vasopressors"]),
+        (infused("norepinephrine", 0.3, at(9, 8)), []),
+        (infused("norepinephrine", 0.0, at(10)), []),
         (grew("Candida albicans", "blood", at(5)), ["candidemia"]),
         (grew("Candida albicans", "urine", at(5)), []),
         (grew("Staphylococcus aureus", "blood", at(-32, 8)), ["S. aureus bacteremia"]),

@@ -161,3 +161,9 @@ def test_each_cut_has_a_fingerprint_of_its_own():
     record = record_of(at(9))
     prints = [record.as_of(at(day)).manifest.fingerprint for day in (2, 3, 9)]
     assert len(set(prints)) == 3 and prints[2] == record.manifest.fingerprint
+
+
+def test_a_pending_culture_does_not_show_its_isolates_number():
+    grown = {"culture_id": "c", "specimen": "blood", "organism": "Escherichia coli", "isolate": "2"}
+    record = record_of(cultures=[grown | {"time": at(1), "known_at": at(3)}])
+    assert [record.as_of(at(day)).table("cultures").collect()["isolate"].item() for day in (2, 3)] == [None, "2"]

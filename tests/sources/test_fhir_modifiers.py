@@ -204,10 +204,13 @@ def test_growth_on_a_stain_of_blood_is_a_preliminary_report(tmp_path, specimen, 
     assert standing_reports(record).collect()["organism"].to_list() == ["Escherichia coli"]
 
 
-@pytest.mark.parametrize(("status", "kind"), [("in-progress", "order"), ("completed", "dose")])
-def test_an_infusion_in_progress_is_running(tmp_path, status, kind):
+@pytest.mark.parametrize(
+    ("status", "end", "kind"),
+    [("in-progress", None, "order"), ("in-progress", (4, 15), "dose"), ("completed", None, "dose")],
+)
+def test_an_infusion_in_progress_is_running(tmp_path, status, end, kind):
     given = {name: value for name, value in FHIR["MedicationAdministration"][0].items() if name != "effectiveDateTime"}
-    given |= {"status": status, "effectivePeriod": period((4, 14))}
+    given |= {"status": status, "effectivePeriod": period((4, 14), end)}
     assert rows(fhir(tmp_path, MedicationAdministration=[given]), "medications", "kind", drug="vancomycin") == [(kind,)]
 
 
@@ -216,3 +219,31 @@ def test_a_completed_location_without_an_end_is_left_for_the_next(tmp_path):
     places.append({"location": {"display": "5 West"}, "period": period((3, 12))})
     record = fhir(tmp_path, Encounter=[FHIR["Encounter"][0] | {"location": places}])
     assert rows(record, "stays", "end", level="icu") == [(at(3, 12),)]
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("Blood culture Gram stain", "preliminary"),
+        ("CSF Gram stain", "preliminary"),
+        ("CSF culture with Gram stain", "final"),
+    ],
+)
+def test_a_stain_is_told_from_a_culture_that_includes_one(tmp_path, name, status):
+    found = observation(
+        "s", {"text": name}, valueString="Gram negative rods", issued=when(2, 18), specimen=to("Specimen/x")
+    )
+    other = observation("u", {"text": "Urine culture"}, valueString="No growth")
+    record = fhir(tmp_path, Observation=[found, other], DiagnosticReport=[], Specimen=[{"id": "x"}])
+    grown = rows(record, "cultures", "specimen", "status", organism="Gram-negative rods")
+    assert grown == [(name.split()[0].lower(), status)]
+
+
+def test_a_stain_does_not_take_the_susceptibilities_of_its_specimen(tmp_path):
+    sample = {"specimen": to("Specimen/blood"), "issued": when(4, 9)}
+    said = {"Gram stain": "Gram negative rods", "Culture": "E. coli", "Ciprofloxacin": "R"}
+    found = [
+        observation(str(n), {"text": name}, valueString=value, **sample) for n, (name, value) in enumerate(said.items())
+    ]
+    record = fhir(tmp_path, Observation=found, DiagnosticReport=[])
+    assert rows(record, "susceptibilities", "organism", "result") == [("Escherichia coli", "R")]

@@ -149,7 +149,7 @@ def test_only_the_exports_own_date_leaves_an_inpatients_order_and_ventilation_op
     assert [rows(record, table, "admission_id", "end") for table in ("medications", "ventilation")] == [expected] * 2
 
 
-def test_an_omop_stain_has_no_result_time_and_is_dropped(tmp_path):
+def test_an_omop_stain_outside_any_culture_is_dropped(tmp_path):
     results = (
         "measurement_id,person_id,measurement_concept_id,measurement_date,measurement_source_value,value_source_value\n"
     )

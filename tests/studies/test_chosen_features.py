@@ -29,6 +29,7 @@ def test_only_what_the_model_reads_is_reported_and_missed(hospital, tmp_path, ca
         del tables["ventilation"]
         wardlight.score(run, replace(hospital, tables=tables))
     assert caplog.messages == ["The model was trained with gcs, which this record lacks, so scores may be far off."]
+    assert run.training_data.tables == ["measurements"]
     wardlight.export(hospital, tmp_path / "f.parquet", format="features", study="cdiff", settings=settings)
     assert pl.read_parquet(tmp_path / "f.parquet").columns[-2:] == ["age", "gcs: latest"]
 

@@ -93,7 +93,7 @@ def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Data
         found = stated[name] | earlier.get(name, False) | measured.get(name, False)
         columns.append(pl.when(pl.lit(found | checkable.get(name, has_indication))).then(pl.lit(found)).alias(name))
     on_pressors = _any(running(exposures(record, systemic("vasopressor")).pipe(_as_infusions), rows), rows)
-    rates = latest(record, rows, _PRESSOR_RATES)
+    rates = latest(record, rows, _PRESSOR_RATES, hours=24)  # a chart may lack the closing zero
     on_pressors |= rates.select(pl.any_horizontal(pl.all() > 0).fill_null(False)).to_series()
     return pl.select(*columns, on_pressors.alias("running vasopressors"))
 

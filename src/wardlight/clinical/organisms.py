@@ -47,8 +47,13 @@ _SHORTHAND = {
 }
 
 # A negative Gram stain, coagulase or resistance test describes an organism; any other negative denies one.
-_NEGATIVE_TRAIT = r"\b(gram|coagulase|lactamase|oxidase|indole|catalase|esbl|carbapenemase|meca) negative"
-_ABSENT = r"^(no|none|not|nil)\b|\bnot (detected|isolated|seen|found)$|\bno growth\b|\bnegativ[eoa]?\b|\babsent$"
+_NEGATIVE_TRAIT = (
+    r"\b(gram|coagulase|lactamase|oxidase|indole|catalase|esbl|carbapenemase|meca) (negative|(gene )?not detected)"
+)
+_ABSENT = (
+    r"^(no|none|not|nil)\b|\bnot (detected|isolated|seen|found)( (by|in|on) .*)?$"
+    r"|\bno growth\b|\bnegativ[eoa]?\b|\babsent$"
+)
 _NOTHING_GREW = (
     r"^((culture |remains )?sterile( (after|at) .*)?|ng|ng ?\d+ ?[dh]|xxx|nsg|non ?reactive|undetect\w+|nothing \w+)$"
     r"|^insignificant growth$|non ?toxigenic|toxin negative$"
@@ -131,11 +136,16 @@ def _respell(word: str) -> str:
     return close[0] if close and close[0][0] == word[0] else word
 
 
+def is_vague(name: str) -> bool:
+    """Whether one of our names is a genus or a description, and no species."""
+    return name.startswith(_VAGUE) or name.endswith(" species")
+
+
 def _best_match(words: list[str]) -> str | None:
     """The most specific organism named: a species before a genus or a description, then the longest, the first."""
     found = [
         (
-            not name.startswith(_VAGUE) and not name.endswith(" species"),
+            not is_vague(name),
             not name.startswith("Gram-"),
             size,
             -start,

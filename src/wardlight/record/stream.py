@@ -84,11 +84,12 @@ def _part_streams(
         yield Stream(str(name), positions, now, known_at, time, value)
 
 
-def latest(record: Record, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """The admission's most recent value of each of `names` that is known at each row; null if there is none."""
+def latest(record: Record, rows: pl.DataFrame, names: Sequence[str], hours: float = np.inf) -> pl.DataFrame:
+    """The admission's most recent value of each of `names` that is known at each row; null if none
+    became known in its last `hours`."""
     columns = {name: np.full(rows.height, np.nan) for name in names}
     for stream in streams(record, rows, names):
         stop = stream.known_by(0)
-        measured = stop > stream.known_by(np.inf)
+        measured = stop > stream.known_by(hours)
         columns[stream.name][stream.rows[measured]] = stream.value[stream.newest(stop[measured])]
     return pl.DataFrame(columns, nan_to_null=True)

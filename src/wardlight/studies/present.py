@@ -14,6 +14,8 @@ from wardlight.sources.labels import Labels, with_labels
 from wardlight.studies.cohort_rule import warn_of_missing_unit
 from wardlight.studies.runs import Run
 
+_NAMED = 10
+
 
 def open_to_score(run: Run, record: Record | Path | str, labels: Labels | None, at: datetime | str | None) -> Record:
     """The record with any times to score from `labels`, after warning of what would make its scores mislead."""
@@ -24,7 +26,8 @@ def open_to_score(run: Run, record: Record | Path | str, labels: Labels | None, 
     missing = run.training_data.tables_missing_from(opened)
     missing += [] if "measurements" in missing else run.training_data.measurements_missing_from(opened)
     if missing:
-        warn(f"The model was trained with {', '.join(missing)}, which this record lacks, so scores may be far off.")
+        names = ", ".join(missing[:_NAMED]) + (f" and {len(missing) - _NAMED} more" if missing[_NAMED:] else "")
+        warn(f"The model was trained with {names}, which this record lacks, so scores may be far off.")
     for silence in (opened if at is None else opened.as_of(min(wall_clock(at), opened.export_time))).manifest.silences:
         warn(silence)
     if at is not None and (late := wall_clock(at) - opened.export_time).days > 0:

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from wardlight.clinical.vocabulary import each
-from wardlight.features.profile import SCHEMA, profile
+from wardlight.features.profile import KNOWN, SCHEMA, profile
 from wardlight.features.standard import variable
 from wardlight.record import Record
 from wardlight.studies.owners import owners
@@ -29,8 +29,9 @@ class TrainingData(BaseModel, frozen=True):
         tables, inputs = sorted(record.tables), profile(record, rows)
         if read := {variable(feature).lower() for feature in features}:
             inputs = inputs.filter(each(inputs["input"], lambda name: variable(name).lower()).is_in(read))
-            if read <= {"age", "male sex", *inputs.drop_nulls("per_day")["input"]}:
-                tables = []  # `measurements_missing_from` tells all
+            measured = set(inputs.drop_nulls("per_day")["input"])
+            if read <= {"age", "male sex", *measured}:
+                tables = ["measurements"] if measured else []
         return cls(tables=tables, inputs=inputs.to_dicts(), admissions=admissions)
 
     @property
@@ -42,8 +43,8 @@ class TrainingData(BaseModel, frozen=True):
         return [table for table in self.tables if table != "labels" and not record.has(table)]
 
     def measurements_missing_from(self, record: Record) -> list[str]:
-        """Those that most training rows had, and that nobody in the record has, as when a chart item is renamed."""
-        usual = self.profile.filter(pl.col("per_day").is_not_null(), pl.col("known") > 0.5)["input"]
+        """Those that were usual in training and that nobody in the record has, as when a chart item is renamed."""
+        usual = self.profile.filter(pl.col("per_day").is_not_null(), pl.col("known") >= KNOWN)["input"]
         names = record.table("measurements").select("name")
         for some in (names.head(_FIRST_ROWS), names):
             if len(usual):

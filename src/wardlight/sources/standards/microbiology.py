@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from wardlight.clinical import organisms
+from wardlight.clinical import comments, organisms
+from wardlight.clinical.comments import NO_RESULT
 from wardlight.clinical.drugs import drug_name
 from wardlight.clinical.vocabulary import each
 from wardlight.record import TIME
@@ -32,19 +33,18 @@ FINDING = pl.Schema(
 )
 LINK = pl.Schema({"id": pl.String(), "parent": pl.String()})
 DEEPEST = 4
-NO_RESULT = "inconclusive"  # the `value` of a test whose answer cannot be read, so that it is not taken for no growth
 
 _TEST = r"(?i)cultur|(bacteria|organism|fungus|yeast) identified|^(tissue|organism|isolate)( \d+)?$|c\W*diff|difficile"
 _SCREEN = r"(?i)\b(mrsa|vre|cre|cpe|esbl|aureus)\b.*(screen|swab)|\br/o\b"
 NO_ISOLATE = rf"{NO_CULTURE}|\b(ag|ab|dna|rna|count|comments?|notes?|status|source)\b"
 _STAIN = r"(?i)\bgram\W?s?\W*stain"
+_BOTH = r"(?i)cultur.*(\b(and|with|w)\b|[&+]).*stain|stain.*(\b(and|with|w)\b|[&+]).*cultur"
 _PANEL = r"(?i)susceptib|sensitivit|antibiogram"
 _DENIAL = (
     r"(?i)\W*(neg|negative|absent|no|false|no growth|undetect\w+|non.?reactive"
     r"|(not?|none) ([\w .]+ )?(detected|isolated|found|seen)|not present)\W*"
 )
 _NO_VERDICT = r"(?i)\W*(indeterminate|equivocal|inconclusive|invalid|cancell?ed|pending|not (done|performed|tested))\W*"
-_LONGEST_NAME_WORDS = 10
 _INHERITED = ("specimen_id", "specimen", "admission_id", "time")
 
 
@@ -68,8 +68,8 @@ def roles(reading: Reading, names: pl.Series, values: pl.Series) -> pl.Series:
 def _role(test: str, organism: str) -> str | None:
     if re.fullmatch(r"(?i)clostridi\w+ difficile", test):
         return "organism"
-    if re.search(_STAIN, test) and "cultur" not in test.lower():
-        return "stain"
+    if re.search(_STAIN, test):
+        return "test" if re.search(_BOTH, test) else "stain"
     if re.search(_TEST, test) or re.search(_SCREEN, test) or test in ("screen", "c_difficile"):
         is_other = re.search(NO_CULTURE, test) and organisms.test_kind(test, None) == "culture"
         return None if is_other else "test"
@@ -160,17 +160,16 @@ def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> 
     rows = _from_above(rows, ancestry, tests.select("id", asked="name"), "asked")
     rows = _from_above(rows, ancestry, tests.select("id", test_id="id"), "test_id")
     rows = _from_above(rows, ancestry, tests.select("id", reported="known_at"), "reported")
-    is_test = pl.col("role") == "test"
+    is_test, is_stain = pl.col("role") == "test", pl.col("role") == "stain"
     unasked = ~is_test & pl.col("asked").is_null() & pl.col("specimen_id").is_null()
     rows = reading.drop("cultures", rows, {"part of no culture": unasked})
-    rows = rows.with_columns(test=pl.coalesce("asked", pl.when(is_test).then("name")))
+    rows = rows.with_columns(test=pl.coalesce("asked", pl.when(is_test | is_stain).then("name")))
     sites = rows.select(pl.coalesce("specimen", "test")).to_series()
     sites = each(sites, lambda site: VOCABULARIES["specimen"](reading.names.local("specimen", site) or ""))
     rows = rows.with_columns(sterile=sites.is_in(["blood", "csf"]).fill_null(False))
     about = rows.select("role", "name", "value", "coded", "sterile")
     rows = rows.with_columns(organism=per_distinct(about, lambda *key: _grown(reading, *key)))
     # A stain of these is the first news of growth, if we know when it came.
-    is_stain = pl.col("role") == "stain"
     is_news = (
         pl.col("sterile")
         & pl.col("known_at").is_not_null()
@@ -223,19 +222,11 @@ def _grown(reading: Reading, role: str, name: str, value: str | None, coded: boo
         return None if value and re.fullmatch(_DENIAL, value) else name
     if value is None or coded or reading.names.is_mapped("organism", value):
         return value
-    opening, *later = re.split(r"\n|(?<=\w\w\w)\.\s", value.strip())
-    said = organisms.culture_reading(opening)
-    if sterile and said not in ("no_growth", "cancelled"):  # any text here is news, even if we cannot read it
-        return next((sentence for sentence in (opening, *later) if organisms.organism_name(sentence)), opening)
-    # Elsewhere a laboratory's comment goes on to name what was looked for, and is no name unless it is short.
-    is_name = re.fullmatch(r"[^\W\d]+\.?( [^\W\d]+\.?){1,2}", opening) or reading.names.is_mapped("organism", opening)
-    names_one = organisms.organism_name(opening) or organisms.is_scientific(opening)
-    if said != "organism" or is_name or (names_one and len(opening.split()) <= _LONGEST_NAME_WORDS):
+    if reading.names.is_mapped("organism", opening := comments.sentences(value)[0]):
         return opening
-    if organisms.organism_name(value):
-        return NO_RESULT
-    reading.note("A culture whose only result is a comment that names no organism counts as no growth.")
-    return None
+    if (answer := comments.of_sterile_site(value) if sterile else comments.of_other_site(value)) is None:
+        reading.note("A culture whose only result is a comment that names no organism counts as no growth.")
+    return answer
 
 
 def _susceptibilities(

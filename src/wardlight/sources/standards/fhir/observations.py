@@ -6,6 +6,7 @@ from itertools import chain
 
 import polars as pl
 
+from wardlight.clinical.comments import NO_RESULT
 from wardlight.clinical.vocabulary import each
 from wardlight.sources.names import VOCABULARIES
 from wardlight.sources.source import Batch
@@ -25,7 +26,7 @@ from wardlight.sources.standards.fhir.resources import (
     instant,
     term,
 )
-from wardlight.sources.standards.microbiology import FINDING, LINK, NO_ISOLATE, NO_RESULT, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, LINK, NO_ISOLATE, findings, microbiology, roles
 from wardlight.sources.standards.reading import Reading
 
 _ANSWER: dict[str, pl.DataType] = {

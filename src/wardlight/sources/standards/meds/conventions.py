@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from wardlight.clinical.comments import NO_RESULT
 from wardlight.errors import InputError
 from wardlight.record.days import earliest, end_of_day
 from wardlight.record.tables import NUMBER, TEXT, TIME
@@ -13,7 +14,7 @@ from wardlight.sources.plain.wide import split_pressures
 from wardlight.sources.source import Batch
 from wardlight.sources.standards.meds.codes import Codes
 from wardlight.sources.standards.meds.shards import events
-from wardlight.sources.standards.microbiology import FINDING, LINK, NO_RESULT, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, LINK, findings, microbiology, roles
 from wardlight.sources.standards.ongoing import NEVER, STILL_IN, ends_with, is_census, last_end
 from wardlight.sources.standards.reading import Reading, within
 from wardlight.sources.standards.terms import Term, icd_revision, is_ventilation

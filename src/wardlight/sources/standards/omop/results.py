@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from wardlight.clinical.comments import NO_RESULT
 from wardlight.clinical.organisms import organism_name
 from wardlight.clinical.vocabulary import each
 from wardlight.sources.source import Batch
-from wardlight.sources.standards.microbiology import FINDING, NO_RESULT, findings, microbiology, roles
+from wardlight.sources.standards.microbiology import FINDING, findings, microbiology, roles
 from wardlight.sources.standards.omop.concepts import Concepts
 from wardlight.sources.standards.omop.visits import timed
 from wardlight.sources.standards.reading import Reading, midnight_as_date, within
