@@ -93,3 +93,11 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     wardlight.import_source("~/source", "~/record")
     wardlight.antibiogram("~/record", "~/check.csv")
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["check.csv", "record", "source"]
+
+
+def test_a_record_of_a_later_format_is_not_replaced(tmp_path, newer):
+    imported(tmp_path)
+    manifest = tmp_path / "record" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(InputError, match="format version 2"):
+        wardlight.import_source(newer, tmp_path / "record", replace=True)

@@ -6,6 +6,7 @@ import os
 import random
 import zipfile
 from contextlib import suppress
+from datetime import datetime
 
 import polars as pl
 import pytest
@@ -118,3 +119,34 @@ def test_an_error_in_a_workbooks_cell_is_not_an_empty_cell(tmp_path):
         sheet.write_formula(1, 3, "=1+#VALUE!", value="#VALUE!")
     with pytest.raises(InputError, match="end is not a valid date"):
         wardlight.import_source(folder, tmp_path / "record")
+
+
+def test_a_formula_without_its_result_is_not_an_empty_cell(tmp_path):
+    folder = write_export(tmp_path / "source", {"patients": CLEAN["patients"]})
+    with xlsxwriter.Workbook(folder / "admissions.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["admission_id", "patient_id", "start", "end"])
+        sheet.write_row(1, 0, ["a1", "p1", "2024-03-01 10:00"])
+        sheet.write_formula(1, 3, "=C2+8", value="")
+    with pytest.raises(InputError, match="formulas without their results"):
+        wardlight.import_source(folder, tmp_path / "record")
+
+
+def typed_export(folder, ids=pl.String, value=pl.Float64, zone=None):
+    admissions = "admission_id,patient_id,start,end\n11,p1,2024-03-01 10:00,\n"
+    write_export(folder, {"patients": CLEAN["patients"], "admissions": admissions})
+    row = {"admission_id": 11, "time": datetime(2024, 3, 2, 9), "name": "temperature", "value": 38.3, "unit": "Cel"}
+    types = {"admission_id": ids, "value": value, "time": pl.Datetime("us", zone)}
+    pl.DataFrame(row).cast(types).write_parquet(folder / "measurements.parquet")
+    return folder
+
+
+def test_decimal_ids_and_short_floats_read_as_they_would_print(tmp_path):
+    record = wardlight.import_source(typed_export(tmp_path / "in", pl.Decimal(38, 10), pl.Float32), tmp_path / "record")
+    assert record.table("measurements").select("admission_id", "value").collect().rows() == [("11", 38.3)]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Etc/UTC", "GMT"])
+def test_utc_by_any_name_does_not_mix_with_the_wall_clock(tmp_path, zone):
+    with pytest.raises(InputError, match="do not share one time zone"):
+        wardlight.import_source(typed_export(tmp_path / "in", zone=zone), tmp_path / "record")

@@ -247,3 +247,18 @@ def test_a_stain_does_not_take_the_susceptibilities_of_its_specimen(tmp_path):
     ]
     record = fhir(tmp_path, Observation=found, DiagnosticReport=[])
     assert rows(record, "susceptibilities", "organism", "result") == [("Escherichia coli", "R")]
+
+
+@pytest.mark.parametrize(
+    ("timing", "expected"),
+    [
+        ({"repeat": {"count": 3, "period": 8, "periodUnit": "h"}}, (at(2, 8), at(3, 8), "q8h")),
+        ({"repeat": {"boundsDuration": {"value": 2, "unit": "days"}}}, (at(2, 8), at(4, 8), None)),
+        ({"event": [when(5, 9)]}, (at(5, 9), None, "once")),
+        ({"event": [when(5, 9), when(6, 9)]}, (at(5, 9), at(6, 9), None)),
+    ],
+)
+def test_a_request_ends_with_its_count_or_its_events(tmp_path, timing, expected):
+    changes = {"status": "active", "authoredOn": when(2, 8), "dosageInstruction": [{"timing": timing}]}
+    record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | changes])
+    assert rows(record, "medications", "start", "end", "frequency", kind="order") == [expected]

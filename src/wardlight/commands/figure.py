@@ -8,7 +8,7 @@ from wardlight.errors import InputError
 from wardlight.outputs import given_path, new_file
 from wardlight.report.canvas import FORMATS, save
 from wardlight.report.exhibits import find_exhibit
-from wardlight.studies.runs import Output
+from wardlight.studies.runs import Output, report_of
 
 
 def figure(run: Output | Path | str, which: int | str, to: Path | str | None = None) -> Figure:
@@ -16,7 +16,7 @@ def figure(run: Output | Path | str, which: int | str, to: Path | str | None = N
 
     It is also written to `to` (.pdf, .svg or .png) if given.
     """
-    report = (run if isinstance(run, Output) else Output(given_path(run))).report
+    report = report_of(run)
     drawn = find_exhibit(report, "figure", which).figure()
     if to is not None:
         if (format := given_path(to).suffix.lower()[1:]) not in FORMATS:

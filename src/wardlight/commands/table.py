@@ -7,7 +7,7 @@ import polars as pl
 from wardlight.errors import InputError
 from wardlight.outputs import given_path, new_file, write_csv
 from wardlight.report.exhibits import find_exhibit
-from wardlight.studies.runs import Output
+from wardlight.studies.runs import Output, report_of
 
 
 def table(run: Output | Path | str, which: int | str, to: Path | str | None = None) -> pl.DataFrame:
@@ -15,7 +15,7 @@ def table(run: Output | Path | str, which: int | str, to: Path | str | None = No
 
     It is also written to `to` (.tex or .csv) if given. `run.tables` has the unrounded numbers.
     """
-    report = (run if isinstance(run, Output) else Output(given_path(run))).report
+    report = report_of(run)
     exhibit = find_exhibit(report, "table", which)
     if to is not None:
         if (suffix := given_path(to).suffix.lower()) not in (".tex", ".csv"):

@@ -61,7 +61,7 @@ def scan_tables(folder: Path) -> dict[str, pl.LazyFrame]:
 
 def seal(folder: Path, manifest: Manifest) -> Manifest:
     """Finish a record whose tables are written: count them, fingerprint them and write the manifest."""
-    digest, parts = hashlib.sha256(), sorted(folder.glob("*/*.parquet"))
+    digest, parts = hashlib.sha256(str(manifest.export_time).encode()), sorted(folder.glob("*/*.parquet"))
     for path in parts:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -76,9 +76,13 @@ def seal(folder: Path, manifest: Manifest) -> Manifest:
 def approve_replacing(folder: Path) -> None:
     """Refuse a folder that holds anything but a record, since replacing it would delete that."""
     try:
-        Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        version = Manifest.model_validate_json((folder / MANIFEST).read_bytes()).format_version
     except (OSError, ValidationError):
         raise InputError(f"{folder} is not a record, so it will not be replaced. Choose another folder.") from None
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} is a record of the later format version {version}. Upgrade Wardlight to replace it."
+        )
     own = {folder / name for name in (MANIFEST, *TABLES)}
     own |= {part for table in TABLES for part in (folder / table).glob("*.parquet")}
     if other := next((path for path in folder.rglob("*") if path not in own and path.name != ".DS_Store"), None):

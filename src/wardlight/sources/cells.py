@@ -140,5 +140,6 @@ def _ids(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return cells.cast(TEXT)
     ids = text(cells)
-    # pandas writes whole numbers as 123.0 in a column with gaps.
-    return ids.str.replace(r"^(\d+)\.0$", "$1") if ids.str.ends_with(".0").any() else ids
+    # pandas writes whole numbers as 123.0 in a column with gaps, and a database's decimals have more zeros.
+    ending = r"^(\d+)\.0+$" if cells.dtype.is_decimal() else r"^(\d+)\.0$"
+    return ids.str.replace(ending, "$1") if cells.dtype.is_decimal() or ids.str.ends_with(".0").any() else ids

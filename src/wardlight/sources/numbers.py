@@ -23,6 +23,8 @@ class NumberReader:
 
     def read(self, cells: pl.Series, origin: str) -> pl.Series:
         """Numbers, null where a cell holds none. A result past a limit, such as "<0.5", counts as that limit."""
+        if cells.dtype == pl.Float32:  # by way of text, 38.3 does not become 38.29999924
+            return cells.cast(pl.String).cast(pl.Float64)
         if cells.dtype != pl.String:
             return cells.cast(pl.Float64, strict=False)
         marks = self._marks.setdefault(origin, {self._declared} if self._declared else set())

@@ -12,6 +12,7 @@ from wardlight.sources.mapping import Mapping
 
 # Systems write a date this late or early for "never" or "not yet".
 NEVER = datetime(2900, 1, 1)
+_UTC = r"(Etc/)?(UTC|UCT|GMT([+-]?0)?|Greenwich|Universal|Zulu)|\+00:00"  # its names as a zone
 EARLIEST = datetime(1700, 1, 1)
 
 _ISO = {
@@ -102,7 +103,7 @@ class TimeReader:
         if zone and self._mapping.time_zone:
             times = times.dt.convert_time_zone(self._mapping.time_zone)
         elif times.name != "birth_date":
-            self._saw_offset(0 if zone == "UTC" else None, origin)
+            self._saw_offset(0 if re.fullmatch(_UTC, zone or "") else None, origin)
         return times.dt.replace_time_zone(None).cast(TIME)
 
     def _respelled(self, texts: pl.Series, origin: str) -> pl.DataFrame:

@@ -132,3 +132,9 @@ def open_run(run: Output | Path | str) -> Run:
         return Run(folder, Description.model_validate(fields))
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
         raise InputError(f"{folder / DESCRIPTION} is damaged. Train again.") from error
+
+
+def report_of(output: Output | Path | str) -> Path:
+    """The report of a run, which must be of our format, or of an evaluation."""
+    opened = output if isinstance(output, Output) else Output(given_path(output))
+    return open_run(opened).report if (opened.folder / DESCRIPTION).is_file() else opened.report

@@ -21,6 +21,7 @@ from wardlight.sources.plain.sheet import HEADER_SEARCH_ROWS, Sheet, column_name
 LARGEST_UNZIPPED_BYTES = 600 << 20
 MOST_CELLS = 16_000_000
 _ERROR = re.compile(rb'(<(?:\w+:)?c [^<>]*?\bt=)"e"')
+_UNCALCULATED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _MIDNIGHT = " 00:00:00"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, fastexcel.FastExcelError)
 
@@ -67,6 +68,8 @@ def _with_errors_as_text(path: Path) -> bytes:
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as mended:
         for name in dict.fromkeys(archive.namelist()):
             xml = archive.read(name)
+            if b"<f" in xml and _UNCALCULATED.search(xml):
+                raise InputError(f"{path} has formulas without their results. Open it in a spreadsheet and save it.")
             mended.writestr(name, _ERROR.sub(rb'\1"str"', xml) if b't="e"' in xml else xml)
     return copy.getvalue()
 

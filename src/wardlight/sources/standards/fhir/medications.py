@@ -44,12 +44,15 @@ _REPEAT = pl.Struct(
     | dict.fromkeys(["count", "frequency", "period"], pl.Float64())
 )
 _HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}
+_HOURS |= {
+    f"{word}{s}": _HOURS[code] for code, word in (("h", "hour"), ("d", "day"), ("wk", "week")) for s in ("", "s")
+}
 _LONGEST_ORDER_HOURS = 10 * 365 * 24
 _DOSAGE: dict[str, pl.DataType] = {
     "route": CONCEPT,
     "asNeededBoolean": pl.Boolean(),
     "asNeededCodeableConcept": CONCEPT,
-    "timing": pl.Struct({"code": CONCEPT, "repeat": _REPEAT}),
+    "timing": pl.Struct({"code": CONCEPT, "repeat": _REPEAT, "event": pl.List(TEXT)}),
     "doseAndRate": pl.List(pl.Struct({"doseQuantity": QUANTITY})),
 }
 _REQUEST = _EITHER | {
@@ -163,20 +166,30 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     )
     stated = pl.coalesce(field(f"dosage.timing.code.{path}") for path in ("coding.0.code", "text"))
     one_step = pl.col("dosageInstruction").list.len() == 1
-    once = pl.when(one_step, field("repeat.count") == 1).then(pl.lit("once"))
+    events = field("dosage.timing.event")
+    once = pl.when(
+        one_step, (field("repeat.count") == 1) | ((events.list.len() == 1) & pl.col("repeat").is_null())
+    ).then(pl.lit("once"))
     frequency = pl.coalesce(once, pl.format("q{}h", pl.when(hours > 0).then(hours)), stated)
     has_reason = field("dosage.asNeededCodeableConcept").is_not_null()
     as_needed = pl.when(field("dosage.asNeededBoolean") | has_reason).then(pl.lit("prn"))
-    length = field("repeat.boundsDuration.code").replace_strict(_HOURS, default=None)
-    length *= field("repeat.boundsDuration.value")
+    written = pl.coalesce(field("repeat.boundsDuration.code"), field("repeat.boundsDuration.unit"))
+    length = written.replace_strict(_HOURS, default=None) * field("repeat.boundsDuration.value")
+    length = pl.min_horizontal(length, pl.when(field("repeat.count") > 1).then(field("repeat.count") * hours))
     lasts = pl.when(one_step, length.is_between(0, _LONGEST_ORDER_HOURS)).then(length)
     return rows.with_columns(
         route=reading.named("route", rows.select(encoded(field("dosage.route"))), term),
         frequency=pl.concat_str(frequency, as_needed, separator=" ", ignore_nulls=True).replace("", None),
         dose=_amount(field("dosage.doseAndRate.0.doseQuantity")),
         indication=pl.coalesce(field("reasonCode.0.text"), field("reasonCode.0.coding.0.display")),
-        start=instant("repeat.boundsPeriod.start", "dispenseRequest.validityPeriod.start", "authoredOn"),
-        end=instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end", "dispenseRequest.validityPeriod.end"),
+        start=instant(
+            "repeat.boundsPeriod.start", "dosage.timing.event.0", "dispenseRequest.validityPeriod.start", "authoredOn"
+        ),
+        end=pl.coalesce(
+            instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end"),
+            pl.when(events.list.len() > 1, pl.col("repeat").is_null()).then(instant("dosage.timing.event.-1")),
+            instant("dispenseRequest.validityPeriod.end"),
+        ),
         lasts=pl.duration(minutes=(lasts * 60).round().cast(pl.Int64)),
     )
 
