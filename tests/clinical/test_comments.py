@@ -1,6 +1,7 @@
 """Blood culture results as laboratories write them out."""
 
 import pytest
+from exports import CLEAN, column, imported
 
 from wardlight.clinical import comments
 from wardlight.clinical.organisms import culture_reading, organism_name
@@ -17,14 +18,36 @@ from wardlight.clinical.organisms import culture_reading, organism_name
         ("Pending. Will be held 21 days to rule out Brucella.", "pending"),
         ("Low volume received in aerobic bottle. No growth after 5 days.", "no_growth"),
         ("Negative. The panel covers Escherichia coli and Candida albicans.", "no_growth"),
+        ("Gram negative rods. Identified as Escherichia coli.", "Escherichia coli"),
+        ("Staphylococcus aureus. MRSA not detected.", "Staphylococcus aureus"),
+        ("STAPH. AUREUS isolated. Ward informed.", "Staphylococcus aureus"),
+        ("Escherichia coli. No anaerobes isolated.", "Escherichia coli"),
+        ("Aerobic bottle: Escherichia coli\nAnaerobic bottle: No growth", "Escherichia coli"),
+        ("Aerobic bottle: no growth.\nAnaerobic bottle: Bacteroides fragilis", "Bacteroides fragilis"),
+        ("Staphylococcus aureus isolated, susceptibilities will be reported", "Staphylococcus aureus"),
+        ("Enterococcus faecium vanA not detected by PCR", "Enterococcus faecium"),
+        ("Staphylococcus aureus mecA/C not detected by PCR", "Staphylococcus aureus"),
+        ("Coagulase negative staphylococcus. Probable contaminant.", "Coagulase-negative staphylococci"),
+        ("Staphylococcus epidermidis isolated. Panel tests for Escherichia coli.", "Staphylococcus epidermidis"),
+        ("Negative. Escherichia coli, Klebsiella pneumoniae and Candida albicans were not detected.", "no_growth"),
+        ("Methicillin resistant Staphylococcus aureus (MRSA) not detected", "no_growth"),
+        ("STAPH. AUREUS NOT DETECTED", "no_growth"),
         ("No growth in one bottle.\nPositive", "positive"),
     ],
 )
-def test_the_sentence_that_decides(text, expected):
+def test_the_sentence_that_decides_in_a_standard_and_in_plain_tables(tmp_path, text, expected):
     sentence = comments.of_sterile_site(text)
     assert (organism_name(sentence) or culture_reading(sentence)) == expected
+    cultures = f'culture_id,admission_id,time,specimen,organism\nc,a1,2024-03-02 09:00,blood,"{text}"\n'
+    record = imported(tmp_path, {table: CLEAN[table] for table in ("patients", "admissions")}, cultures=cultures)
+    verdicts = {"no_growth": None, "pending": None, "positive": "Unidentified organism"}
+    assert column(record, "cultures", "organism") == [verdicts.get(expected, expected)]
 
 
 def test_a_comment_that_says_nothing_of_growth_keeps_none_of_its_words():
     assert comments.of_sterile_site("Called to the nurse in charge of the ward at 0300") == comments.UNREAD
     assert culture_reading(comments.UNREAD) == "organism" and not organism_name(comments.UNREAD)
+
+
+def test_a_denial_in_a_later_sentence_leaves_growth_at_any_site():
+    assert organism_name("Staphylococcus aureus. MRSA not detected.") == "Staphylococcus aureus"

@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, DictLoader
 
 import wardlight
 from wardlight.record import Manifest
-from wardlight.report import render
+from wardlight.report import figures, render
 from wardlight.report.exhibits import find_exhibit, shown
 from wardlight.report.tables import number, table
 from wardlight.studies.study import Findings
@@ -150,3 +150,9 @@ def test_a_flow_chart_counts_those_excluded_at_each_step(page):
     figure = wardlight.figure(page(shown("flow", steps, "step", "left", caption="Flow.")), 1)
     texts = [text.get_text() for text in figure.axes[0].texts if text.get_text()]
     assert texts == ["All\nn = 1,200", "Adults\nn = 1,150", "50 excluded", "Treated\nn = 900", "250 excluded"]
+
+
+def test_a_line_breaks_between_its_pieces():
+    frame = pl.DataFrame({"x": [1, 1, 2, 2], "y": [0, 1, 0, 1], "draw": [1, 1, 2, 2]})
+    [line] = figures.lines(frame, "x", "y", pieces="draw").axes[0].lines
+    assert str(line.get_xdata().tolist()) == "[1.0, 1.0, nan, 2.0, 2.0]"

@@ -475,7 +475,7 @@ def test_an_existing_folder_is_left_alone(tmp_path):
 
 
 def test_an_icd9_code_gets_back_the_zeros_that_a_spreadsheet_took(tmp_path):
-    codes = {"38.9": "0389", "8.45": "00845", "997.31": "99731", "V45.1": "V451", "0389": "0389"}
+    codes = {"38.9": "0389", "8.45": "00845", "997.31": "99731", "V45.1": "V451", "0389": "0389", "42": "042"}
     diagnoses = "admission_id,system,code\n" + "".join(f"a1,ICD-9,{code}\n" for code in codes)
     assert sorted(column(imported(tmp_path, PEOPLE, diagnoses=diagnoses), "diagnoses", "code")) == sorted(
         codes.values()

@@ -1,34 +1,50 @@
 """A culture's result written as prose, reduced to the one sentence that `organisms` should read."""
 
 import re
+from itertools import takewhile
 
-from wardlight.clinical.organisms import ORGANISMS, culture_reading, is_scientific, is_vague, organism_name
+from wardlight.clinical.organisms import (
+    MIXED_FLORA,
+    ORGANISMS,
+    culture_reading,
+    is_scientific,
+    is_vague,
+    organism_name,
+    sentences,
+    stated_resistance,
+)
 
 NO_RESULT = "inconclusive"  # reads as neither positive nor negative
 UNREAD = "a comment that could not be read"  # and not its words, which may name people
 
 _LONGEST_NAME_WORDS = 10
-_HEDGED = r"(?i)\b(rule out|r/o|exclude|if|would|will be|history of)\b"
-_FOUND = r"(?i)\b(isolated|grew|grown|growth of|identified|seen|detected|positive for)\b"
+_HEDGED = (
+    r"(?i)\b(rule out|r/o|exclude|if|would|will be|history of|any growth|tests for|panel (covers|detects|includes))\b"
+)
+_DENIES_A_LIST = r"(?i)\b(were|are) not (detected|isolated|seen|found)"
+_FOUND = r"(?i)(?<!not )\b(isolated|grew|grown|identified|seen|detected)\b"
 _PATHOGENS = set(ORGANISMS.filter(role="pathogen")["organism"])
-
-
-def sentences(text: str) -> list[str]:
-    return re.split(r"\n|(?<=\w\w\w)\.\s", text.strip())
 
 
 def of_sterile_site(text: str) -> str:
     """For blood or CSF, where any sentence may hold the news: that of a pathogen first, and of the narrowest name."""
-    said = {sentence: culture_reading(sentence) for sentence in sentences(text) if sentence.strip()}
-    named = {s: name for s in said if (name := organism_name(s)) and not re.search(_HEDGED, s)}
-    if "no_growth" in said.values():  # what follows is then usually a list of what was looked for
-        named = {sentence: name for sentence, name in named.items() if re.search(_FOUND, sentence)}
-    if named:
-        return max(named, key=lambda sentence: (named[sentence] in _PATHOGENS, not is_vague(named[sentence])))
-    if verdicts := [sentence for sentence, reading in said.items() if reading != "organism"]:
-        return max(verdicts, key=lambda sentence: said[sentence] == "positive")
-    opening = sentences(text)[0]
-    return opening if (_is_name(opening) or " " not in opening) and not re.search(_HEDGED, opening) else UNREAD
+    claims = [claim for sentence in sentences(text) if (claim := _claim(sentence))]
+    if named := {claim: name for claim in claims if (name := organism_name(claim))}:
+        return max(named, key=lambda claim: _weight(claim, named[claim]))
+    if verdicts := [claim for claim in claims if culture_reading(claim) != "organism"]:
+        return max(verdicts, key=lambda claim: culture_reading(claim) == "positive")
+    return claims[0] if claims and (_is_name(claims[0]) or " " not in claims[0]) else UNREAD
+
+
+def _weight(claim: str, name: str) -> tuple[bool, ...]:
+    return name in _PATHOGENS, name != MIXED_FLORA, not is_vague(name), bool(stated_resistance(claim))
+
+
+def _claim(sentence: str) -> str:
+    """Its clauses before the first that tells of what might be, or of what was looked for."""
+    clauses = takewhile(lambda clause: not re.search(_HEDGED, clause), re.split("[,;]", sentence))
+    claim = ",".join(clauses).strip()
+    return "negative" if re.search(_DENIES_A_LIST, claim) and not re.search(_FOUND, claim) else claim
 
 
 def of_other_site(text: str) -> str | None:

@@ -19,6 +19,7 @@ Kind = Literal["culture", "screen", "c_difficile"]
 
 C_DIFFICILE = "Clostridioides difficile"
 MIXED_FLORA = "Mixed flora"
+STERILE = ("blood", "csf")  # where a pathogen is never merely carried
 FUNGI = ("yeast", "fungus")
 
 _DATA = Path(__file__).parent / "data"
@@ -48,7 +49,12 @@ _SHORTHAND = {
 
 # A negative Gram stain, coagulase or resistance test describes an organism; any other negative denies one.
 _NEGATIVE_TRAIT = (
-    r"\b(gram|coagulase|lactamase|oxidase|indole|catalase|esbl|carbapenemase|meca) (negative|(gene )?not detected)"
+    r"\b(gram|coagulase|lactamase|oxidase|indole|catalase|esbl|carbapenemase|mec[ac]( c)?|van[ab]( b)?|kpc|ndm|vim|imp"
+    r"|oxa( \d+)?|ctx m) (negative|(gene )?not detected)"
+)
+# Not the full stop of "E. coli" or "STAPH. AUREUS".
+_SENTENCE_END = (
+    r"\s*\n\s*|(?<=\w\w\w)(?i:(?<!staph)(?<!strep)(?<!kleb)(?<!pseud)(?<!coag)(?<!neg)(?<!pos))\.\s+(?![a-z])"
 )
 _ABSENT = (
     r"^(no|none|not|nil)\b|\bnot (detected|isolated|seen|found)( (by|in|on) .*)?$"
@@ -173,6 +179,10 @@ def _named(text: str) -> str | None:
     return _best_match([_respell(word) for word in words])
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(_SENTENCE_END, text.strip())
+
+
 def culture_reading(text: str) -> Reading:
     """What an entry in an organism column says. An unknown name is still an `organism`; `positive` names none.
 
@@ -193,7 +203,11 @@ def culture_reading(text: str) -> Reading:
 
 def _denied(text: str) -> bool:
     """Whether every clause that names an organism denies it. "S. aureus, MRSA not detected" still grew."""
-    clauses = [(clause, re.sub(_NEGATIVE_TRAIT, "", _words(clause))) for clause in re.split(r"[,;(]| - ", text)]
+    unlabelled = re.sub(r"\([A-Z]{3,4}\)", "", text)  # an abbreviation in brackets is no clause
+    clauses = [
+        (clause, re.sub(_NEGATIVE_TRAIT, "", _words(clause)))
+        for clause in re.split(rf"[,;(]| - |{_SENTENCE_END}", unlabelled)
+    ]
     denials = [bool(re.search(_ABSENT, words)) for _, words in clauses]
     if not any(denials):
         return False

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
-from wardlight.clinical.organisms import C_DIFFICILE, FUNGI, ORGANISMS
+from wardlight.clinical.organisms import C_DIFFICILE, FUNGI, ORGANISMS, STERILE
 from wardlight.clinical.spectrum import activity, dependable, well_absorbed
 from wardlight.ward.facts import PRIORITY, Alert, AlertKind, Culture, Isolate, Patient, Treatment
 from wardlight.ward.wording import last_dose, listed, name, when
@@ -15,7 +15,6 @@ REFERRED = timedelta(days=3)
 SHORTEST_COURSE = timedelta(days=6)  # from first to last dose of seven days' treatment
 
 _HARD_TO_CLEAR = {"Staphylococcus aureus", *ORGANISMS.filter(ORGANISMS["group"].is_in(FUNGI))["organism"]}
-_STERILE = ("blood", "csf")  # where a pathogen is never merely carried
 _FAILS = {"resistant", "inactive"}
 _PHRASES = {
     "resistant": "resistant to {}",
@@ -51,7 +50,7 @@ def _judged(patient: Patient, culture: Culture, isolate: Isolate, last_grown: da
         return Alert.about(kind, title, f"{grown}: {_verdicts(isolate)}.{advice}", *facts)
 
     acts, running = set(isolate.activity.values()), [given for given in patient.running if given.systemic]
-    sterile = culture.specimen in _STERILE
+    sterile = culture.specimen in STERILE
     if not sterile and all(treatment.prophylaxis for treatment in running):
         return None  # nobody is treating it, and it may only be carried
     if working := [treatment for treatment in running if _works(treatment.drug, isolate)]:

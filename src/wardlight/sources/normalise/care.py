@@ -73,7 +73,7 @@ def _coded(rows: pl.DataFrame, branch: str, context: Context) -> pl.DataFrame:
     context.ledger.count_unmapped("system", rows["system"].filter(~systems.is_in([f"icd9{branch}", f"icd10{branch}"])))
     rows = rows.with_columns(systems, text(rows["code"]).str.to_uppercase())
     # A spreadsheet reads 038.9 as a number.
-    parts = pl.col("code").str.extract_groups(r"^(\d+)(\..*)")
+    parts = pl.col("code").str.extract_groups(r"^(\d+)(\..*|)$")
     padded = parts.struct[0].str.zfill(3 if branch == "cm" else 2) + parts.struct[1]
     code = pl.coalesce(pl.when(system=f"icd9{branch}").then(padded), "code")
     return context.require(rows.with_columns(code=code.str.replace_all(r"[.\s]", "")), "code", "system")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from wardlight.clinical import organisms
+from wardlight.clinical import comments, organisms
 from wardlight.clinical.vocabulary import each
 from wardlight.errors import InputError
 from wardlight.record import TABLES, TIME
@@ -16,7 +16,7 @@ from wardlight.sources.names import OTHER, VOCABULARIES
 from wardlight.sources.normalise.context import Context
 
 UNIDENTIFIED = "Unidentified organism"
-_ENOUGH_TO_TELL = 10
+_FEWEST_RESULTS = 10
 _KINDS = ("culture", "screen", "c_difficile")
 _READING = pl.Schema(
     {"ours": pl.String(), "kind": pl.String(), "reading": pl.String(), "resistant": pl.List(pl.String)}
@@ -26,6 +26,8 @@ _READING = pl.Schema(
 def culture_rows(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     """One batch of cultures, still with the organism as `written` and the `resistant` drugs that its name states."""
     rows = context.admitted(rows, "time", "owner", outpatients=True)
+    # A line is a sentence, and tidying a name would lose its end.
+    rows = rows.with_columns(pl.col("organism").str.strip_chars().str.replace_all(r"\.?\s*\n\s*", ". "))
     for column in ("organism", "test"):
         rows = context.names.localise("cultures", rows, column, column)
     rows = context.names.translate("cultures", rows, "status", "status")
@@ -78,6 +80,8 @@ def culture_rows(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 def _read(specimen: str | None, test: str | None, written: str | None) -> tuple[str | None, str, str, list[str]]:
     request = " ".join(filter(None, (specimen, test)))
     kind = test if test and test in _KINDS else organisms.test_kind(request, written)
+    if written and VOCABULARIES["specimen"](specimen or "") in organisms.STERILE and organisms.sentences(written)[1:]:
+        written = comments.of_sterile_site(written)
     reading = organisms.culture_reading(written or "")
     if reading == "positive":  # the test's name says what was found
         sought = organisms.C_DIFFICILE if kind == "c_difficile" else request
@@ -141,7 +145,7 @@ def _susceptibilities(rows: pl.DataFrame, isolates: pl.DataFrame, context: Conte
     context.table = table = "susceptibilities"
     rows = context.require(context.names.drugs(table, rows), "drug")
     rows = context.names.translate(table, rows, "result", "result")
-    if len(rows) >= _ENOUGH_TO_TELL and not rows["result"].count():
+    if len(rows) >= _FEWEST_RESULTS and not rows["result"].count():
         raise InputError(
             f"{context.origins[table]} has no result of S, I or R. Wardlight has no breakpoints for zones or MICs: "
             "export the interpretations, or translate your codes under [names.result] in the mapping file."

@@ -38,7 +38,8 @@ _TEST = r"(?i)cultur|(bacteria|organism|fungus|yeast) identified|^(tissue|organi
 _SCREEN = r"(?i)\b(mrsa|vre|cre|cpe|esbl|aureus)\b.*(screen|swab)|\br/o\b"
 NO_ISOLATE = rf"{NO_CULTURE}|\b(ag|ab|dna|rna|count|comments?|notes?|status|source)\b"
 _STAIN = r"(?i)\bgram\W?s?\W*stain"
-_BOTH = r"(?i)cultur.*(\b(and|with|w)\b|[&+]).*stain|stain.*(\b(and|with|w)\b|[&+]).*cultur"
+_JOINED = r".*(\b(and|with|w|includes|incl)\b|[&+/]).*"
+_BOTH = rf"(?i)cultur{_JOINED}stain|stain{_JOINED}cultur"
 _PANEL = r"(?i)susceptib|sensitivit|antibiogram"
 _DENIAL = (
     r"(?i)\W*(neg|negative|absent|no|false|no growth|undetect\w+|non.?reactive"
@@ -166,7 +167,7 @@ def _cultures(reading: Reading, found: pl.DataFrame, ancestry: pl.DataFrame) -> 
     rows = rows.with_columns(test=pl.coalesce("asked", pl.when(is_test | is_stain).then("name")))
     sites = rows.select(pl.coalesce("specimen", "test")).to_series()
     sites = each(sites, lambda site: VOCABULARIES["specimen"](reading.names.local("specimen", site) or ""))
-    rows = rows.with_columns(sterile=sites.is_in(["blood", "csf"]).fill_null(False))
+    rows = rows.with_columns(sterile=sites.is_in(organisms.STERILE).fill_null(False))
     about = rows.select("role", "name", "value", "coded", "sterile")
     rows = rows.with_columns(organism=per_distinct(about, lambda *key: _grown(reading, *key)))
     # A stain of these is the first news of growth, if we know when it came.
@@ -222,7 +223,7 @@ def _grown(reading: Reading, role: str, name: str, value: str | None, coded: boo
         return None if value and re.fullmatch(_DENIAL, value) else name
     if value is None or coded or reading.names.is_mapped("organism", value):
         return value
-    if reading.names.is_mapped("organism", opening := comments.sentences(value)[0]):
+    if reading.names.is_mapped("organism", opening := organisms.sentences(value)[0]):
         return opening
     if (answer := comments.of_sterile_site(value) if sterile else comments.of_other_site(value)) is None:
         reading.note("A culture whose only result is a comment that names no organism counts as no growth.")
