@@ -4,7 +4,7 @@ import pytest
 from exports import CLEAN, column, imported
 
 from wardlight.clinical import comments
-from wardlight.clinical.organisms import culture_reading, organism_name
+from wardlight.clinical.organisms import culture_reading, organism_name, stated_resistance
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,16 @@ from wardlight.clinical.organisms import culture_reading, organism_name
         ("Negative. Escherichia coli, Klebsiella pneumoniae and Candida albicans were not detected.", "no_growth"),
         ("Methicillin resistant Staphylococcus aureus (MRSA) not detected", "no_growth"),
         ("STAPH. AUREUS NOT DETECTED", "no_growth"),
+        ("No growth. Brucella requires prolonged incubation.", "no_growth"),
+        ("Negative. Targets: Escherichia coli, Candida albicans.", "no_growth"),
+        ("No growth at 5 days. Previous culture grew Staphylococcus aureus.", "no_growth"),
+        ("Staphylococcus aureus\nNot detected", "no_growth"),
+        ("Staphylococcus\naureus", "Staphylococcus aureus"),
+        ("Escherichia coli isolated and susceptibilities will be reported. Ward informed.", "Escherichia coli"),
+        ("Escherichia coli isolated - call microbiology if advice needed. Ward informed.", "Escherichia coli"),
+        ("Escherichia coli, anaerobes were not isolated. Ward informed.", "Escherichia coli"),
+        ("Enterobact. Cloacae", "Enterobacter cloacae"),
+        ("No growth at 48 hours. Final report pending.", "pending"),
         ("No growth in one bottle.\nPositive", "positive"),
     ],
 )
@@ -51,3 +61,15 @@ def test_a_comment_that_says_nothing_of_growth_keeps_none_of_its_words():
 
 def test_a_denial_in_a_later_sentence_leaves_growth_at_any_site():
     assert organism_name("Staphylococcus aureus. MRSA not detected.") == "Staphylococcus aureus"
+
+
+@pytest.mark.parametrize(
+    ("text", "drug"),
+    [
+        ("Klebsiella pneumoniae. KPC detected.", "meropenem"),
+        ("Staphylococcus aureus\nMethicillin resistant", "oxacillin"),
+        ("Staphylococcus aureus. MRSA.", "oxacillin"),
+    ],
+)
+def test_a_resistance_in_the_next_sentence_is_kept(text, drug):
+    assert stated_resistance(comments.of_sterile_site(text)) == (drug,)

@@ -189,3 +189,11 @@ def test_an_isolate_is_its_latest_report(tmp_path):
 def test_growth_that_is_reported_after_an_old_final_report_stands(tmp_path):
     record = export(tmp_path, (5, "E. coli", "final"), (9, "Yeast", "preliminary"))
     assert standing_reports(record).collect().height == 2
+
+
+def test_a_final_c_difficile_test_does_not_close_the_culture_of_its_specimen():
+    stool = {"culture_id": "c", "specimen": "stool", "time": march(4)}
+    culture = stool | {"organism": "Salmonella species", "status": "preliminary", "known_at": march(5)}
+    toxin = stool | {"test": "c_difficile", "organism": None, "status": "final", "known_at": march(6)}
+    record = record_of(march(20), cultures=[culture, toxin])
+    assert standing_reports(record).collect()["organism"].to_list() == ["Salmonella species", None]

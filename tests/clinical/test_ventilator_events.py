@@ -179,3 +179,9 @@ def test_a_days_only_setting_counts_if_filed_by_eight_the_next_morning(time, kno
 def test_a_baseline_day_in_another_episode_makes_no_condition():
     episodes = [{"start": at(1, 6), "end": at(1, 12)}, {"start": at(3, 6), "end": at(7)}]
     assert ventilator_events(ventilated((5, None, 5, 8, 8), ventilation=episodes)).is_empty()
+
+
+def test_an_infection_is_known_no_sooner_than_its_sign():
+    late = [sign()[0] | {"known_at": at(18)}]
+    record = ventilated(WORSE_ON_DAY_5, charted=late, medications=doses("meropenem", 5, 6, 7, 8))
+    assert ventilator_events(record)["ivac"].item() == at(18)

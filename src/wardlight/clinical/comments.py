@@ -1,50 +1,37 @@
-"""A culture's result written as prose, reduced to the one sentence that `organisms` should read."""
+"""A culture's result written as prose, less the sentences that would mislead `organisms`."""
 
 import re
-from itertools import takewhile
 
-from wardlight.clinical.organisms import (
-    MIXED_FLORA,
-    ORGANISMS,
-    culture_reading,
-    is_scientific,
-    is_vague,
-    organism_name,
-    sentences,
-    stated_resistance,
-)
+from wardlight.clinical.organisms import ORGANISMS, culture_reading, is_scientific, mentions, organism_name, sentences
 
 NO_RESULT = "inconclusive"  # reads as neither positive nor negative
 UNREAD = "a comment that could not be read"  # and not its words, which may name people
 
 _LONGEST_NAME_WORDS = 10
-_HEDGED = (
-    r"(?i)\b(rule out|r/o|exclude|if|would|will be|history of|any growth|tests for|panel (covers|detects|includes))\b"
-)
-_DENIES_A_LIST = r"(?i)\b(were|are) not (detected|isolated|seen|found)"
-_FOUND = r"(?i)(?<!not )\b(isolated|grew|grown|identified|seen|detected)\b"
-_PATHOGENS = set(ORGANISMS.filter(role="pathogen")["organism"])
+_HEDGE = r"(?i)\b(?:rule out|r/o|exclude|if|history of|previous|prior|any growth|tests for|panel (?:covers|detects))\b"
+_ONE_BOTTLE = r"(?i)\b(bottle|set)\b"
+_ROLE: dict[str | None, str] = dict(ORGANISMS.select("organism", "role").rows())
+
+
+def without_asides(text: str) -> str:
+    """For blood or CSF: without what was only looked for, and without what growth in another sentence outweighs."""
+    told = [s for s in sentences(text) if mentions(re.split(_HEDGE, s)[0]) or not mentions(s)]
+    roles = {s: _ROLE.get(organism_name(s)) for s in told}
+    grew = any(organism_name(s) or culture_reading(s) == "positive" for s in told)
+
+    def outweighed(sentence: str) -> bool:
+        if culture_reading(sentence) == "no_growth":  # of one bottle or one organism, and not of the whole culture
+            return grew and bool(re.search(_ONE_BOTTLE, sentence) or mentions(sentence))
+        return roles[sentence] == "commensal" and "pathogen" in roles.values()
+
+    return ". ".join(sentence for sentence in told if not outweighed(sentence)) or UNREAD
 
 
 def of_sterile_site(text: str) -> str:
-    """For blood or CSF, where any sentence may hold the news: that of a pathogen first, and of the narrowest name."""
-    claims = [claim for sentence in sentences(text) if (claim := _claim(sentence))]
-    if named := {claim: name for claim in claims if (name := organism_name(claim))}:
-        return max(named, key=lambda claim: _weight(claim, named[claim]))
-    if verdicts := [claim for claim in claims if culture_reading(claim) != "organism"]:
-        return max(verdicts, key=lambda claim: culture_reading(claim) == "positive")
-    return claims[0] if claims and (_is_name(claims[0]) or " " not in claims[0]) else UNREAD
-
-
-def _weight(claim: str, name: str) -> tuple[bool, ...]:
-    return name in _PATHOGENS, name != MIXED_FLORA, not is_vague(name), bool(stated_resistance(claim))
-
-
-def _claim(sentence: str) -> str:
-    """Its clauses before the first that tells of what might be, or of what was looked for."""
-    clauses = takewhile(lambda clause: not re.search(_HEDGED, clause), re.split("[,;]", sentence))
-    claim = ",".join(clauses).strip()
-    return "negative" if re.search(_DENIES_A_LIST, claim) and not re.search(_FOUND, claim) else claim
+    """Any text here is news, even if it cannot be read."""
+    text = without_asides(text)
+    is_read = culture_reading(text) != "organism" or organism_name(text) or _is_name(text) or " " not in text
+    return text if is_read else UNREAD
 
 
 def of_other_site(text: str) -> str | None:

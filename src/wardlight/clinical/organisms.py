@@ -142,16 +142,11 @@ def _respell(word: str) -> str:
     return close[0] if close and close[0][0] == word[0] else word
 
 
-def is_vague(name: str) -> bool:
-    """Whether one of our names is a genus or a description, and no species."""
-    return name.startswith(_VAGUE) or name.endswith(" species")
-
-
 def _best_match(words: list[str]) -> str | None:
     """The most specific organism named: a species before a genus or a description, then the longest, the first."""
     found = [
         (
-            not is_vague(name),
+            not name.startswith(_VAGUE) and not name.endswith(" species"),
             not name.startswith("Gram-"),
             size,
             -start,
@@ -222,6 +217,11 @@ def organism_name(text: str) -> str | None:
     if reading == "mixed":
         return MIXED_FLORA
     return _named(text) if reading == "organism" else None
+
+
+def mentions(text: str) -> bool:
+    """Whether `text` has one of our names, even if only to deny it."""
+    return _best_match(_words(text).split()) is not None
 
 
 def is_scientific(text: str) -> bool:

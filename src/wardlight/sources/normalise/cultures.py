@@ -80,8 +80,8 @@ def culture_rows(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
 def _read(specimen: str | None, test: str | None, written: str | None) -> tuple[str | None, str, str, list[str]]:
     request = " ".join(filter(None, (specimen, test)))
     kind = test if test and test in _KINDS else organisms.test_kind(request, written)
-    if written and VOCABULARIES["specimen"](specimen or "") in organisms.STERILE and organisms.sentences(written)[1:]:
-        written = comments.of_sterile_site(written)
+    if written and VOCABULARIES["specimen"](specimen or "") in organisms.STERILE:
+        written = comments.without_asides(written)
     reading = organisms.culture_reading(written or "")
     if reading == "positive":  # the test's name says what was found
         sought = organisms.C_DIFFICILE if kind == "c_difficile" else request
