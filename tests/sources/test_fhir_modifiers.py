@@ -254,11 +254,26 @@ def test_a_stain_does_not_take_the_susceptibilities_of_its_specimen(tmp_path):
     [
         ({"repeat": {"count": 3, "period": 8, "periodUnit": "h"}}, (at(2, 8), at(3, 8), "q8h")),
         ({"repeat": {"boundsDuration": {"value": 2, "unit": "days"}}}, (at(2, 8), at(4, 8), None)),
+        ({"repeat": {"count": 3}, "code": concept("Q8H")}, (at(2, 8), at(3, 8), "Q8H")),
+        ({"repeat": {"count": 6, "timeOfDay": ["08:00:00", "20:00:00"]}}, (at(2, 8), at(5, 8), "q12h")),
+        ({"repeat": {"boundsRange": {"high": quantity(5, "d")}}}, (at(2, 8), at(7, 8), None)),
         ({"event": [when(5, 9)]}, (at(5, 9), None, "once")),
-        ({"event": [when(5, 9), when(6, 9)]}, (at(5, 9), at(6, 9), None)),
+        (
+            {"repeat": {"count": 21, "period": 8, "periodUnit": "h", "boundsPeriod": period((2, 8), (4, 8))}},
+            (at(2, 8), at(4, 8), "q8h"),
+        ),
+        ({"event": [when(6, 9), when(5, 9)]}, (at(5, 9), at(6, 9), None)),
     ],
 )
 def test_a_request_ends_with_its_count_or_its_events(tmp_path, timing, expected):
     changes = {"status": "active", "authoredOn": when(2, 8), "dosageInstruction": [{"timing": timing}]}
     record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | changes])
     assert rows(record, "medications", "start", "end", "frequency", kind="order") == [expected]
+
+
+@pytest.mark.parametrize(("then", "end"), [({"boundsDuration": quantity(4, "d")}, at(7, 8)), ({"period": 1}, None)])
+def test_the_steps_of_a_request_add_up_if_each_has_a_length(tmp_path, then, end):
+    steps = [{"timing": {"repeat": repeat}} for repeat in ({"count": 1}, then)]
+    changes = {"status": "active", "authoredOn": when(2, 8), "dosageInstruction": steps}
+    record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | changes])
+    assert rows(record, "medications", "end", kind="order") == [(end,)]

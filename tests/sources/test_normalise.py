@@ -176,7 +176,8 @@ def test_a_bare_date_of_today_does_not_make_a_plan_count(tmp_path, dated):
         (["Given", "Not Given - NPO", "MAR Hold", "MAR Unhold", "Stopped", "Overdue", "Scheduled"], ["dose"]),
         (["Given", "", "Ordered", "Something else"], ["dose"] + ["order"] * 3),
         (["Completed", "Not done", "Patient refused", "Given in error", "Dose Due"], ["dose"]),
-        ([*["Given"] * 4, "", "Discontinued due to allergy", "See Alternative"], ["dose"] * 6),
+        ([*["Given"] * 4, "", "Discontinued due to allergy", "Infusing"], ["dose"] * 6),
+        (["Given", "Drug unavailable", "Not Started", "Wasted", "Off Unit", "See Alternative"], ["dose"]),
         (["Given", "Active", "Active", "Scheduled"], ["dose"] + ["order"] * 3),
     ],
 )

@@ -21,8 +21,9 @@ UNIDENTIFIED = "unidentified antibacterial"
 LONGEST_NAME = 200
 
 _NOT_GIVEN = (
-    r"cancel|\bvoid|in error|\bnot (given|administered|done|available|yet due)"
-    r"|\b(missed|omitted|refused|declined|skipped|deleted)\b|^(over|dose )?due$|^npo$"
+    r"cancel|\bvoid|in error|\bnot (given|administered|done|started|available|yet due)"
+    r"|\b(missed|omitted|refused|declined|skipped|deleted|unavailable|rejected|erroneous)\b"
+    r"|^((over|dose )?due|npo|draft|wasted|rescheduled|see alternative|(patient )?off (unit|ward|floor))$"
 )
 _HELD = r"\b((with)?held|(un)?hold)\b"
 # For each kind, our words and the patterns of their usual spellings. The first that matches wins.
@@ -50,7 +51,7 @@ CATEGORIES: dict[NameKind, dict[str, str]] = {
     "medication_status": {
         "not_given": _NOT_GIVEN,
         "given": r"^(given|(self )?administered|new bag|rate (dose )?(change|verify)|(re)?started|bolus|push)",
-        "held": rf"{_HELD}|^(paused|suspended|pending)",
+        "held": rf"{_HELD}|^(paused|suspended|pending|unverified)",
         "planned": r"^(scheduled|planned|future)",
         "stopped": r"^stopped",
         "active": r"^(active|ordered|dispensed|verified)",

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from wardlight.clinical.drugs import drug_name, is_single_dose, looks_like_antibiotic
+from wardlight.clinical.drugs import drug_name, interval_hours, is_single_dose, looks_like_antibiotic
 from wardlight.clinical.vocabulary import each
 from wardlight.sources.source import Batch
+from wardlight.sources.standards.fhir import timing
 from wardlight.sources.standards.fhir.encounters import Encounters
 from wardlight.sources.standards.fhir.resources import (
     CONCEPT,
@@ -39,20 +40,12 @@ _EITHER = {
     "medicationReference": REFERENCE,
     "contained": pl.List(pl.Struct({"id": TEXT, "code": CONCEPT})),
 }
-_REPEAT = pl.Struct(
-    {"boundsPeriod": PERIOD, "boundsDuration": QUANTITY, "periodUnit": TEXT}
-    | dict.fromkeys(["count", "frequency", "period"], pl.Float64())
-)
-_HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}
-_HOURS |= {
-    f"{word}{s}": _HOURS[code] for code, word in (("h", "hour"), ("d", "day"), ("wk", "week")) for s in ("", "s")
-}
 _LONGEST_ORDER_HOURS = 10 * 365 * 24
 _DOSAGE: dict[str, pl.DataType] = {
     "route": CONCEPT,
     "asNeededBoolean": pl.Boolean(),
     "asNeededCodeableConcept": CONCEPT,
-    "timing": pl.Struct({"code": CONCEPT, "repeat": _REPEAT, "event": pl.List(TEXT)}),
+    "timing": pl.Struct({"code": CONCEPT, "repeat": timing.REPEAT, "event": pl.List(TEXT)}),
     "doseAndRate": pl.List(pl.Struct({"doseQuantity": QUANTITY})),
 }
 _REQUEST = _EITHER | {
@@ -160,36 +153,34 @@ def _amount(quantity: pl.Expr) -> pl.Expr:
 
 def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(dosage=field("dosageInstruction.0"), repeat=field("dosageInstruction.0.timing.repeat"))
-    unit = field("repeat.periodUnit").replace_strict(_HOURS, default=None)
-    hours = (
-        (field("repeat.period") * unit / field("repeat.frequency").fill_null(1)).round().cast(pl.Int32, strict=False)
-    )
+    hours = timing.interval(pl.col("repeat")).round().cast(pl.Int32, strict=False)
     stated = pl.coalesce(field(f"dosage.timing.code.{path}") for path in ("coding.0.code", "text"))
     one_step = pl.col("dosageInstruction").list.len() == 1
-    events = field("dosage.timing.event")
+    rows = rows.with_columns(events=field("dosage.timing.event").list.sort(nulls_last=True))
+    events = pl.col("events")
     once = pl.when(
         one_step, (field("repeat.count") == 1) | ((events.list.len() == 1) & pl.col("repeat").is_null())
     ).then(pl.lit("once"))
     frequency = pl.coalesce(once, pl.format("q{}h", pl.when(hours > 0).then(hours)), stated)
     has_reason = field("dosage.asNeededCodeableConcept").is_not_null()
     as_needed = pl.when(field("dosage.asNeededBoolean") | has_reason).then(pl.lit("prn"))
-    written = pl.coalesce(field("repeat.boundsDuration.code"), field("repeat.boundsDuration.unit"))
-    length = written.replace_strict(_HOURS, default=None) * field("repeat.boundsDuration.value")
-    length = pl.min_horizontal(length, pl.when(field("repeat.count") > 1).then(field("repeat.count") * hours))
-    lasts = pl.when(one_step, length.is_between(0, _LONGEST_ORDER_HOURS)).then(length)
+    coded = each(rows.select(stated).to_series(), interval_hours, pl.Float64)
+    apart = pl.when(once.is_null()).then(pl.coalesce(timing.interval(pl.col("repeat")), coded))
+    alone, in_steps = timing.length(pl.col("repeat"), apart), timing.length_of_steps(pl.col("dosageInstruction"))
+    length = pl.when(one_step).then(alone).otherwise(in_steps)
+    lasts = pl.when(length > 0, length <= _LONGEST_ORDER_HOURS).then(length)
     return rows.with_columns(
         route=reading.named("route", rows.select(encoded(field("dosage.route"))), term),
         frequency=pl.concat_str(frequency, as_needed, separator=" ", ignore_nulls=True).replace("", None),
         dose=_amount(field("dosage.doseAndRate.0.doseQuantity")),
         indication=pl.coalesce(field("reasonCode.0.text"), field("reasonCode.0.coding.0.display")),
-        start=instant(
-            "repeat.boundsPeriod.start", "dosage.timing.event.0", "dispenseRequest.validityPeriod.start", "authoredOn"
-        ),
+        start=instant("repeat.boundsPeriod.start", "events.0", "dispenseRequest.validityPeriod.start", "authoredOn"),
         end=pl.coalesce(
             instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end"),
-            pl.when(events.list.len() > 1, pl.col("repeat").is_null()).then(instant("dosage.timing.event.-1")),
+            pl.when(events.list.len() > 1, pl.col("repeat").is_null()).then(instant("events.-1")),
             instant("dispenseRequest.validityPeriod.end"),
         ),
+        bounded=field("repeat.boundsPeriod.end").is_not_null(),
         lasts=pl.duration(minutes=(lasts * 60).round().cast(pl.Int64)),
     )
 
@@ -222,7 +213,7 @@ def _in_force(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame
         & ~pl.col("given_once"),
     }
     rows = reading.timed(reading.drop("medications", rows, faults), origin, "start", "end")
-    planned = pl.coalesce(pl.col("start") + pl.col("lasts"), "end")
+    planned = pl.coalesce(pl.min_horizontal(pl.col("start") + pl.col("lasts"), pl.when("bounded").then("end")), "end")
     rows = rows.with_columns(end=pl.min_horizontal(planned, pl.col("start") + pl.col("stopped_within")))
     columns = ("admission_id", "patient_id", "drug", "route", "start", "end", "dose", "frequency", "indication")
     return rows.select(

@@ -1,0 +1,40 @@
+"""How often a FHIR dosage is given, and for how long, in hours."""
+
+import polars as pl
+
+from wardlight.sources.standards.fhir.resources import PERIOD, QUANTITY, TEXT
+
+REPEAT = pl.Struct(
+    {"boundsPeriod": PERIOD, "boundsDuration": QUANTITY, "boundsRange": pl.Struct({"high": QUANTITY})}
+    | {"periodUnit": TEXT, "timeOfDay": pl.List(TEXT)}
+    | dict.fromkeys(["count", "frequency", "period"], pl.Float64())
+)
+
+_HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}
+_HOURS |= {"hour": 1.0, "hours": 1.0, "day": 24.0, "days": 24.0, "week": 168.0, "weeks": 168.0}
+
+
+def interval(repeat: pl.Expr) -> pl.Expr:
+    of = repeat.struct.field
+    period = of("period") * of("periodUnit").replace_strict(_HOURS, default=None)
+    daily = of("timeOfDay").list.len()
+    return pl.coalesce(period / of("frequency").fill_null(1), pl.when(daily > 0).then(24 / daily))
+
+
+def length(repeat: pl.Expr, between_doses: pl.Expr) -> pl.Expr:
+    """By its bounds or its count, whichever ends it first. Null if it states neither."""
+    of = repeat.struct.field
+    bounds = (_duration(of("boundsDuration")), _duration(of("boundsRange").struct.field("high")))
+    return pl.min_horizontal(*bounds, of("count") * between_doses)
+
+
+def length_of_steps(dosages: pl.Expr) -> pl.Expr:
+    """The sum of several dosages, if each states its length. A dose with no interval, as when loading, takes a day."""
+    repeat = pl.element().struct.field("timing").struct.field("repeat")
+    lengths = dosages.list.eval(length(repeat, interval(repeat).fill_null(24)))
+    return pl.when(lengths.list.drop_nulls().list.len() == dosages.list.len()).then(lengths.list.sum())
+
+
+def _duration(quantity: pl.Expr) -> pl.Expr:
+    of = quantity.struct.field
+    return of("value") * pl.coalesce(of("code"), of("unit")).replace_strict(_HOURS, default=None)
