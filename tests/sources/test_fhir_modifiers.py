@@ -205,13 +205,21 @@ def test_growth_on_a_stain_of_blood_is_a_preliminary_report(tmp_path, specimen, 
 
 
 @pytest.mark.parametrize(
-    ("status", "end", "kind"),
-    [("in-progress", None, "order"), ("in-progress", (4, 15), "dose"), ("completed", None, "dose")],
+    ("status", "end", "expected"),
+    [
+        ("in-progress", None, [("order", at(4, 14), None)]),
+        ("in-progress", (5, 14), [("order", at(4, 14), at(5, 14))]),
+        ("completed", None, [("dose", at(4, 14), None)]),
+        ("completed", (4, 19), [("dose", at(4, 14), None)]),
+        ("completed", (7, 9), [("dose", at(4, 14), None), ("order", at(4, 19), at(7, 9))]),
+    ],
 )
-def test_an_infusion_in_progress_is_running(tmp_path, status, end, kind):
+def test_an_infusion_runs_while_it_goes_on(tmp_path, status, end, expected):
     given = {name: value for name, value in FHIR["MedicationAdministration"][0].items() if name != "effectiveDateTime"}
-    given |= {"status": status, "effectivePeriod": period((4, 14), end)}
-    assert rows(fhir(tmp_path, MedicationAdministration=[given]), "medications", "kind", drug="vancomycin") == [(kind,)]
+    record = fhir(
+        tmp_path, MedicationAdministration=[given | {"status": status, "effectivePeriod": period((4, 14), end)}]
+    )
+    assert rows(record, "medications", "kind", "start", "end", drug="vancomycin") == expected
 
 
 def test_a_completed_location_without_an_end_is_left_for_the_next(tmp_path):
@@ -257,6 +265,10 @@ def test_a_stain_does_not_take_the_susceptibilities_of_its_specimen(tmp_path):
         ({"repeat": {"count": 3}, "code": concept("Q8H")}, (at(2, 8), at(3, 8), "Q8H")),
         ({"repeat": {"count": 6, "timeOfDay": ["08:00:00", "20:00:00"]}}, (at(2, 8), at(5, 8), "q12h")),
         ({"repeat": {"boundsRange": {"high": quantity(5, "d")}}}, (at(2, 8), at(7, 8), None)),
+        (
+            {"repeat": {"count": 3, "timeOfDay": ["08:00:00"], "dayOfWeek": ["mon", "wed", "fri"]}},
+            (at(2, 8), at(9, 8), "q56h"),
+        ),
         ({"event": [when(5, 9)]}, (at(5, 9), None, "once")),
         (
             {"repeat": {"count": 21, "period": 8, "periodUnit": "h", "boundsPeriod": period((2, 8), (4, 8))}},
@@ -271,9 +283,17 @@ def test_a_request_ends_with_its_count_or_its_events(tmp_path, timing, expected)
     assert rows(record, "medications", "start", "end", "frequency", kind="order") == [expected]
 
 
-@pytest.mark.parametrize(("then", "end"), [({"boundsDuration": quantity(4, "d")}, at(7, 8)), ({"period": 1}, None)])
-def test_the_steps_of_a_request_add_up_if_each_has_a_length(tmp_path, then, end):
-    steps = [{"timing": {"repeat": repeat}} for repeat in ({"count": 1}, then)]
+@pytest.mark.parametrize(
+    ("then", "sequence", "end"),
+    [
+        ({"boundsDuration": quantity(4, "d")}, 2, at(7, 8)),
+        ({"boundsDuration": quantity(4, "d")}, 1, at(6, 8)),
+        ({"count": 6}, 2, None),
+        ({"count": 3, "period": 8, "periodUnit": "h", "boundsPeriod": period((3, 8), (5, 8))}, 2, at(5, 8)),
+    ],
+)
+def test_the_steps_of_a_request_add_up_if_each_has_a_length(tmp_path, then, sequence, end):
+    steps = [{"sequence": 1, "timing": {"repeat": {"count": 1}}}, {"sequence": sequence, "timing": {"repeat": then}}]
     changes = {"status": "active", "authoredOn": when(2, 8), "dosageInstruction": steps}
     record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | changes])
     assert rows(record, "medications", "end", kind="order") == [(end,)]

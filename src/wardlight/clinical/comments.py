@@ -8,23 +8,35 @@ NO_RESULT = "inconclusive"  # reads as neither positive nor negative
 UNREAD = "a comment that could not be read"  # and not its words, which may name people
 
 _LONGEST_NAME_WORDS = 10
-_HEDGE = r"(?i)\b(?:rule out|r/o|exclude|if|history of|previous|prior|any growth|tests for|panel (?:covers|detects))\b"
-_ONE_BOTTLE = r"(?i)\b(bottle|set)\b"
+_HEDGE = (
+    r"(?i)\b(?:rule out|r/o|exclude|if|history of|(?:previous|prior) (?:blood )?cultures?|any growth|tests for"
+    r"|panel (?:covers|detects))\b"
+)
+_FOUND = r"(?i)\b(isolated|grew|grown|identified)\b"
+_BOTTLE, _EVERY = r"(?i)\b((an)?aerobic|bottles?|sets?)\b", r"(?i)\b(either|both|any|all|(an)?aerobic (and|or))\b"
 _ROLE: dict[str | None, str] = dict(ORGANISMS.select("organism", "role").rows())
 
 
 def without_asides(text: str) -> str:
     """For blood or CSF: without what was only looked for, and without what growth in another sentence outweighs."""
-    told = [s for s in sentences(text) if mentions(re.split(_HEDGE, s)[0]) or not mentions(s)]
+    told = [claim for sentence in sentences(text) if (claim := _claim(sentence))]
     roles = {s: _ROLE.get(organism_name(s)) for s in told}
     grew = any(organism_name(s) or culture_reading(s) == "positive" for s in told)
+    surely = any(organism_name(s) and re.search(_FOUND, s) for s in told)
 
     def outweighed(sentence: str) -> bool:
-        if culture_reading(sentence) == "no_growth":  # of one bottle or one organism, and not of the whole culture
-            return grew and bool(re.search(_ONE_BOTTLE, sentence) or mentions(sentence))
-        return roles[sentence] == "commensal" and "pathogen" in roles.values()
+        if culture_reading(sentence) not in ("no_growth", "cancelled"):
+            return roles[sentence] == "commensal" and "pathogen" in roles.values()
+        of_one_bottle = re.search(_BOTTLE, sentence) and not re.search(_EVERY, sentence)
+        return surely or (grew and bool(of_one_bottle or mentions(sentence)))
 
     return ". ".join(sentence for sentence in told if not outweighed(sentence)) or UNREAD
+
+
+def _claim(sentence: str) -> str:
+    """Without an organism that is named only after words such as "to rule out"."""
+    before, *after = re.split(_HEDGE, sentence, maxsplit=1)
+    return before.strip(" ,") if after and mentions(after[0]) else sentence
 
 
 def of_sterile_site(text: str) -> str:

@@ -14,7 +14,7 @@ from wardlight.sources.normalise.care import intervals
 from wardlight.sources.normalise.context import Context
 
 _LONGEST_DOSE = timedelta(days=1)
-_LONGEST_INFUSION = timedelta(hours=5)
+LONGEST_INFUSION = timedelta(hours=5)
 _KIND = pl.col("kind").fill_null(
     pl.when(pl.col("end").is_null() & pl.col("frequency").is_null()).then(pl.lit("dose")).otherwise(pl.lit("order"))
 )
@@ -115,6 +115,6 @@ def _by_status(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
     if rows.filter(shape="endless order", kind="dose").height:
         context.ledger.note("Medications that have ended but have no end count as one dose. Give orders their end.")
     last_given = pl.when(given).then("start").forward_fill().over("admission_id", "drug", order_by="start")
-    ends_infusion = pl.col("is_chart") & (status == "completed") & (pl.col("start") - last_given <= _LONGEST_INFUSION)
+    ends_infusion = pl.col("is_chart") & (status == "completed") & (pl.col("start") - last_given <= LONGEST_INFUSION)
     kind = pl.col("kind")
     return context.drop(rows, {"not given": (kind == "not_given") | ((kind == "dose") & ends_infusion)})

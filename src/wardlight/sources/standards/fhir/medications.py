@@ -6,6 +6,8 @@ import polars as pl
 
 from wardlight.clinical.drugs import drug_name, interval_hours, is_single_dose, looks_like_antibiotic
 from wardlight.clinical.vocabulary import each
+from wardlight.record.days import earliest
+from wardlight.sources.normalise.medications import LONGEST_INFUSION
 from wardlight.sources.source import Batch
 from wardlight.sources.standards.fhir import timing
 from wardlight.sources.standards.fhir.encounters import Encounters
@@ -42,6 +44,7 @@ _EITHER = {
 }
 _LONGEST_ORDER_HOURS = 10 * 365 * 24
 _DOSAGE: dict[str, pl.DataType] = {
+    "sequence": pl.Float64(),
     "route": CONCEPT,
     "asNeededBoolean": pl.Boolean(),
     "asNeededCodeableConcept": CONCEPT,
@@ -153,7 +156,8 @@ def _amount(quantity: pl.Expr) -> pl.Expr:
 
 def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(dosage=field("dosageInstruction.0"), repeat=field("dosageInstruction.0.timing.repeat"))
-    hours = timing.interval(pl.col("repeat")).round().cast(pl.Int32, strict=False)
+    interval = timing.interval(pl.col("repeat"))
+    hours = interval.round().cast(pl.Int32, strict=False)
     stated = pl.coalesce(field(f"dosage.timing.code.{path}") for path in ("coding.0.code", "text"))
     one_step = pl.col("dosageInstruction").list.len() == 1
     rows = rows.with_columns(events=field("dosage.timing.event").list.sort(nulls_last=True))
@@ -165,9 +169,10 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     has_reason = field("dosage.asNeededCodeableConcept").is_not_null()
     as_needed = pl.when(field("dosage.asNeededBoolean") | has_reason).then(pl.lit("prn"))
     coded = each(rows.select(stated).to_series(), interval_hours, pl.Float64)
-    apart = pl.when(once.is_null()).then(pl.coalesce(timing.interval(pl.col("repeat")), coded))
+    apart = pl.when(once.is_null()).then(pl.coalesce(interval, coded))
     alone, in_steps = timing.length(pl.col("repeat"), apart), timing.length_of_steps(pl.col("dosageInstruction"))
-    length = pl.when(one_step).then(alone).otherwise(in_steps)
+    last_end = instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end")
+    length = pl.when(one_step).then(alone).when(last_end.is_null()).then(in_steps)
     lasts = pl.when(length > 0, length <= _LONGEST_ORDER_HOURS).then(length)
     return rows.with_columns(
         route=reading.named("route", rows.select(encoded(field("dosage.route"))), term),
@@ -176,11 +181,11 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
         indication=pl.coalesce(field("reasonCode.0.text"), field("reasonCode.0.coding.0.display")),
         start=instant("repeat.boundsPeriod.start", "events.0", "dispenseRequest.validityPeriod.start", "authoredOn"),
         end=pl.coalesce(
-            instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end"),
+            last_end,
             pl.when(events.list.len() > 1, pl.col("repeat").is_null()).then(instant("events.-1")),
             instant("dispenseRequest.validityPeriod.end"),
         ),
-        bounded=field("repeat.boundsPeriod.end").is_not_null(),
+        has_own_end=last_end.is_not_null(),  # and not only that of its validity
         lasts=pl.duration(minutes=(lasts * 60).round().cast(pl.Int64)),
     )
 
@@ -213,7 +218,9 @@ def _in_force(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame
         & ~pl.col("given_once"),
     }
     rows = reading.timed(reading.drop("medications", rows, faults), origin, "start", "end")
-    planned = pl.coalesce(pl.min_horizontal(pl.col("start") + pl.col("lasts"), pl.when("bounded").then("end")), "end")
+    planned = pl.coalesce(
+        pl.min_horizontal(pl.col("start") + pl.col("lasts"), pl.when("has_own_end").then("end")), "end"
+    )
     rows = rows.with_columns(end=pl.min_horizontal(planned, pl.col("start") + pl.col("stopped_within")))
     columns = ("admission_id", "patient_id", "drug", "route", "start", "end", "dose", "frequency", "indication")
     return rows.select(
@@ -229,8 +236,7 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
     category = field("category.coding.0.code")
     swallowed = pl.when(category.str.contains(r"Antibiotics \(Non IV")).then(pl.lit("oral"))
     charted = swallowed.when(category.str.contains(r"\(IV\)|Drips|Med Bolus")).then(pl.lit("iv"))
-    goes_on = (pl.col("status") == "in-progress") & field("effectivePeriod.end").is_null()
-    goes_on &= field("effectivePeriod.start").is_not_null()
+    goes_on = (pl.col("status") == "in-progress") & field("effectivePeriod.start").is_not_null()
     rows = rows.select(
         "admission_id",
         "patient_id",
@@ -241,8 +247,13 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
             reading.named("route", rows.select(encoded(field("dosage.route"))), term), "ordered_route", charted
         ),
         start=instant("effectiveDateTime", "effectivePeriod.start"),
+        end=instant("effectivePeriod.end"),
         kind=pl.when(goes_on).then(pl.lit("order")).otherwise(pl.lit("dose")),
         # What an infusion came to is known only at its end.
         dose=pl.when(pl.col("effectiveDateTime").is_not_null()).then(_amount(field("dosage.dose"))),
     )
-    return reading.timed(rows, origin, "start")
+    rows, is_dose = reading.timed(rows, origin, "start", "end"), pl.col("kind") == "dose"
+    # An infusion is a dose at first. It becomes an order only once it has gone on, so that its end is not foreseen.
+    long = rows.filter(is_dose).with_columns(start=pl.col("start") + LONGEST_INFUSION, kind=pl.lit("order"))
+    long = long.filter(pl.col("start") < earliest(pl.col("end")))
+    return pl.concat([rows.with_columns(end=pl.when(~is_dose).then("end")), long])

@@ -6,11 +6,11 @@ from wardlight.sources.standards.fhir.resources import PERIOD, QUANTITY, TEXT
 
 REPEAT = pl.Struct(
     {"boundsPeriod": PERIOD, "boundsDuration": QUANTITY, "boundsRange": pl.Struct({"high": QUANTITY})}
-    | {"periodUnit": TEXT, "timeOfDay": pl.List(TEXT)}
+    | {"periodUnit": TEXT, "timeOfDay": pl.List(TEXT), "dayOfWeek": pl.List(TEXT)}
     | dict.fromkeys(["count", "frequency", "period"], pl.Float64())
 )
 
-_HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0}
+_HOURS = {"min": 1 / 60, "h": 1.0, "d": 24.0, "wk": 168.0, "mo": 720.0}
 _HOURS |= {"hour": 1.0, "hours": 1.0, "day": 24.0, "days": 24.0, "week": 168.0, "weeks": 168.0}
 
 
@@ -18,7 +18,9 @@ def interval(repeat: pl.Expr) -> pl.Expr:
     of = repeat.struct.field
     period = of("period") * of("periodUnit").replace_strict(_HOURS, default=None)
     daily = of("timeOfDay").list.len()
-    return pl.coalesce(period / of("frequency").fill_null(1), pl.when(daily > 0).then(24 / daily))
+    hours = pl.coalesce(period / of("frequency").fill_null(1), pl.when(daily > 0).then(24 / daily))
+    days = pl.when(of("periodUnit").ne_missing("wk")).then(of("dayOfWeek").list.len().clip(1, 7))
+    return hours * 7 / days.fill_null(7)
 
 
 def length(repeat: pl.Expr, between_doses: pl.Expr) -> pl.Expr:
@@ -29,10 +31,15 @@ def length(repeat: pl.Expr, between_doses: pl.Expr) -> pl.Expr:
 
 
 def length_of_steps(dosages: pl.Expr) -> pl.Expr:
-    """The sum of several dosages, if each states its length. A dose with no interval, as when loading, takes a day."""
+    """Of several dosages, all in turn or all at once, if each states its length. A loading dose takes a day."""
     repeat = pl.element().struct.field("timing").struct.field("repeat")
-    lengths = dosages.list.eval(length(repeat, interval(repeat).fill_null(24)))
-    return pl.when(lengths.list.drop_nulls().list.len() == dosages.list.len()).then(lengths.list.sum())
+    loading = pl.when(repeat.struct.field("count") == 1).then(24)
+    lengths = dosages.list.eval(length(repeat, interval(repeat).fill_null(loading)))
+    places = dosages.list.eval(pl.element().struct.field("sequence")).list.drop_nulls()
+    distinct, numbered = places.list.n_unique(), places.list.len() == dosages.list.len()
+    in_turn = distinct == places.list.len()
+    total = pl.when(in_turn).then(lengths.list.sum()).when(numbered, distinct == 1).then(lengths.list.max())
+    return pl.when(lengths.list.drop_nulls().list.len() == dosages.list.len()).then(total)
 
 
 def _duration(quantity: pl.Expr) -> pl.Expr:
