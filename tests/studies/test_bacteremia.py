@@ -189,6 +189,8 @@ def test_the_paper_protocol_runs_every_experiment(hospital, tmp_path):
     assert experiments.filter(variant="vital signs")["auroc"].item() != run.metrics["test"]["auroc"]["estimate"]
     assert run.tables["thresholds"]["published_ppv"].null_count() == 0
     assert run.tables["timelines"]["case"].n_unique() == 5
+    marks = run.tables["timelines"].filter(pl.col("draw") > 0, panel="Model output")
+    assert marks["draw"].max() > 2 and set(marks.select(pl.struct("case", "draw").rle()).unnest("case")["len"]) == {2}
     trials = run.tables["trials"].sort("error")
     assert trials["error"].n_unique() == 4 and trials.drop("error").row(0, named=True) == run.metrics["hyperparameters"]
 

@@ -83,5 +83,5 @@ def _timeline(record: Record, scored: pl.DataFrame, starts: pl.DataFrame, admiss
     spans = course.group_by("panel", maintain_order=True).agg(
         value=pl.concat_list(pl.min("value"), pl.max("value")).explode()
     )
-    marks = spans.explode("value").join(draws, how="cross", maintain_order="left")
+    marks = draws.join(spans.explode("value"), how="cross", maintain_order="left_right")
     return pl.concat([course.with_columns(series=pl.lit("Value"), draw=pl.lit(0, pl.UInt32)), marks], how="diagonal")
