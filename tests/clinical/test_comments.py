@@ -50,6 +50,11 @@ from wardlight.clinical.organisms import culture_reading, organism_name, stated_
         ("No growth at 24 hours. Escherichia coli isolated at 48 hours.", "Escherichia coli"),
         ("No growth in either bottle. Brucella requires prolonged incubation.", "no_growth"),
         ("Escherichia coli. Anaerobic bottle broken.", "Escherichia coli"),
+        ("No organisms seen. Grew E. coli.", "Escherichia coli"),
+        ("No growth. Previously isolated Staphylococcus aureus.", "no_growth"),
+        ("No growth. Previous specimen grew E. coli.", "no_growth"),
+        ("No growth. No pathogen identified.", "no_growth"),
+        ("Escherichia coli isolated. Result cancelled: wrong patient.", "cancelled"),
         ("No growth in one bottle.\nPositive", "positive"),
     ],
 )
@@ -58,7 +63,7 @@ def test_the_sentence_that_decides_in_a_standard_and_in_plain_tables(tmp_path, t
     assert (organism_name(sentence) or culture_reading(sentence)) == expected
     cultures = f'culture_id,admission_id,time,specimen,organism\nc,a1,2024-03-02 09:00,blood,"{text}"\n'
     record = imported(tmp_path, {table: CLEAN[table] for table in ("patients", "admissions")}, cultures=cultures)
-    verdicts = {"no_growth": None, "pending": None, "positive": "Unidentified organism"}
+    verdicts = {"no_growth": None, "pending": None, "cancelled": None, "positive": "Unidentified organism"}
     assert column(record, "cultures", "organism") == [verdicts.get(expected, expected)]
 
 
@@ -81,3 +86,8 @@ def test_a_denial_in_a_later_sentence_leaves_growth_at_any_site():
 )
 def test_a_resistance_in_the_next_sentence_is_kept(text, drug):
     assert stated_resistance(comments.of_sterile_site(text)) == (drug,)
+
+
+@pytest.mark.parametrize("text", ["No growth. E. coli isolated from urine.", "Please call if Staphylococcus aureus"])
+def test_a_contradiction_or_an_aside_alone_is_left_to_a_person(text):
+    assert comments.without_asides(text) == comments.UNREAD

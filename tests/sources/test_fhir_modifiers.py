@@ -208,7 +208,8 @@ def test_growth_on_a_stain_of_blood_is_a_preliminary_report(tmp_path, specimen, 
     ("status", "end", "expected"),
     [
         ("in-progress", None, [("order", at(4, 14), None)]),
-        ("in-progress", (5, 14), [("order", at(4, 14), at(5, 14))]),
+        ("in-progress", (4, 15), [("dose", at(4, 14), None)]),
+        ("in-progress", (5, 14), [("dose", at(4, 14), None), ("order", at(4, 19), at(5, 14))]),
         ("completed", None, [("dose", at(4, 14), None)]),
         ("completed", (4, 19), [("dose", at(4, 14), None)]),
         ("completed", (7, 9), [("dose", at(4, 14), None), ("order", at(4, 19), at(7, 9))]),
@@ -269,6 +270,10 @@ def test_a_stain_does_not_take_the_susceptibilities_of_its_specimen(tmp_path):
             {"repeat": {"count": 3, "timeOfDay": ["08:00:00"], "dayOfWeek": ["mon", "wed", "fri"]}},
             (at(2, 8), at(9, 8), "q56h"),
         ),
+        (
+            {"repeat": {"frequency": 3, "period": 1, "periodUnit": "wk", "dayOfWeek": ["mon", "wed", "fri"]}},
+            (at(2, 8), None, "q56h"),
+        ),
         ({"event": [when(5, 9)]}, (at(5, 9), None, "once")),
         (
             {"repeat": {"count": 21, "period": 8, "periodUnit": "h", "boundsPeriod": period((2, 8), (4, 8))}},
@@ -297,3 +302,13 @@ def test_the_steps_of_a_request_add_up_if_each_has_a_length(tmp_path, then, sequ
     changes = {"status": "active", "authoredOn": when(2, 8), "dosageInstruction": steps}
     record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | changes])
     assert rows(record, "medications", "end", kind="order") == [(end,)]
+
+
+@pytest.mark.parametrize(("end", "kinds"), [(when(4, 21), ["dose", "order"]), ("2024-03-04", ["dose"])])
+def test_an_infusion_has_its_requests_indication_and_is_not_long_by_a_bare_date(tmp_path, end, kinds):
+    request = FHIR["MedicationRequest"][0] | {"reasonCode": [{"text": "Surgical prophylaxis"}]}
+    given = {name: value for name, value in FHIR["MedicationAdministration"][0].items() if name != "effectiveDateTime"}
+    given |= {"request": to("MedicationRequest/order"), "effectivePeriod": {"start": when(4, 14), "end": end}}
+    record = fhir(tmp_path, MedicationRequest=[request], MedicationAdministration=[given])
+    expected = [(kind, "Surgical prophylaxis") for kind in kinds]
+    assert rows(record, "medications", "kind", "indication", drug="vancomycin") == expected

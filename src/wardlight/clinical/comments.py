@@ -9,10 +9,11 @@ UNREAD = "a comment that could not be read"  # and not its words, which may name
 
 _LONGEST_NAME_WORDS = 10
 _HEDGE = (
-    r"(?i)\b(?:rule out|r/o|exclude|if|history of|(?:previous|prior) (?:blood )?cultures?|any growth|tests for"
-    r"|panel (?:covers|detects))\b"
+    r"(?i)\b(?:rule out|r/o|exclude|if|history of|previously|(?:previous|prior) (?:blood )?(?:culture|specimen)s?"
+    r"|any growth|tests for|panel (?:covers|detects))\b"
 )
 _FOUND = r"(?i)\b(isolated|grew|grown|identified)\b"
+_EARLY = r"(?i)\bseen\b|\b(24|48) ?h"  # a denial that later growth overturns
 _BOTTLE, _EVERY = r"(?i)\b((an)?aerobic|bottles?|sets?)\b", r"(?i)\b(either|both|any|all|(an)?aerobic (and|or))\b"
 _ROLE: dict[str | None, str] = dict(ORGANISMS.select("organism", "role").rows())
 
@@ -28,15 +29,19 @@ def without_asides(text: str) -> str:
         if culture_reading(sentence) not in ("no_growth", "cancelled"):
             return roles[sentence] == "commensal" and "pathogen" in roles.values()
         of_one_bottle = re.search(_BOTTLE, sentence) and not re.search(_EVERY, sentence)
-        return surely or (grew and bool(of_one_bottle or mentions(sentence)))
+        return grew and bool(of_one_bottle or mentions(sentence) or (surely and re.search(_EARLY, sentence)))
 
-    return ". ".join(sentence for sentence in told if not outweighed(sentence)) or UNREAD
+    kept = [sentence for sentence in told if not outweighed(sentence)]
+    contradicts = surely and any(culture_reading(sentence) == "no_growth" for sentence in kept)
+    return ". ".join(kept) if kept and not contradicts else UNREAD
 
 
 def _claim(sentence: str) -> str:
     """Without an organism that is named only after words such as "to rule out"."""
     before, *after = re.split(_HEDGE, sentence, maxsplit=1)
-    return before.strip(" ,") if after and mentions(after[0]) else sentence
+    if not (after and mentions(after[0])):
+        return sentence
+    return before.strip(" ,") if mentions(before) or culture_reading(before) != "organism" else ""
 
 
 def of_sterile_site(text: str) -> str:

@@ -16,7 +16,7 @@ READINGS = (
 )
 
 
-def corrected(record: Record, names: Collection[str]) -> pl.LazyFrame:
+def standing_measurements(record: Record, names: Collection[str]) -> pl.LazyFrame:
     """Those measurements in order, without the values that a later entry for the same clock time has replaced.
 
     One with only a date is timed at its midnight, so that it never looks fresher than it is. `day_end` keeps its time.
@@ -35,7 +35,7 @@ def readings_by_admission(record: Record) -> defaultdict[str, list[Row]]:
     value, time, now = pl.col("value"), pl.col("time"), record.export_time
     today = value.filter(pl.col("day_end") > now - DAY)
     return grouped(
-        corrected(record, READINGS)
+        standing_measurements(record, READINGS)
         .group_by("admission_id", "name")
         .agg(
             value.last(),

@@ -16,7 +16,7 @@ from wardlight.ward.estimates import estimate
 from wardlight.ward.facts import TIMELINE, Patient
 from wardlight.ward.neighbours import with_neighbours
 from wardlight.ward.programme import Programme, programme
-from wardlight.ward.readings import corrected
+from wardlight.ward.readings import standing_measurements
 from wardlight.ward.rules import alerts
 from wardlight.ward.timeline import CHARTED, Series, series_by_admission
 from wardlight.ward.treatments import charts_doses
@@ -87,7 +87,7 @@ def score_inpatients(record: Record, runs: dict[str, Run]) -> Inpatients:
     ward, shown = (loaded(view, present["admission_id"]) for view in (theirs.as_of(now), theirs.as_exported()))
     hospital = with_neighbours(known, ward, present["admission_id"]) if runs else ward
     patients = census(shown, present, charts_doses(known))
-    values = [corrected(shown, CHARTED).select("admission_id", "time", "value", "name").collect()]
+    values = [standing_measurements(shown, CHARTED).select("admission_id", "time", "value", "name").collect()]
     for study, run in runs.items():
         if (risks := estimate(study, run, hospital, ward, patients)).height:
             values.append(risks.with_columns(name=pl.lit(f"risk:{study}")))

@@ -6,6 +6,7 @@ import polars as pl
 
 from wardlight.clinical.drugs import drug_name, interval_hours, is_single_dose, looks_like_antibiotic
 from wardlight.clinical.vocabulary import each
+from wardlight.record import TIME
 from wardlight.record.days import earliest
 from wardlight.sources.normalise.medications import LONGEST_INFUSION
 from wardlight.sources.source import Batch
@@ -77,10 +78,16 @@ _ADMINISTRATION = _EITHER | {
 def medications(reading: Reading, resources: Resources, encounters: Encounters) -> Iterator[Batch]:
     formulary = _Formulary(reading, resources)
     in_force = 0
-    requested = [pl.DataFrame(schema=dict.fromkeys(["order", "ordered", "ordered_route", "frequency"], TEXT))]
+    requested = [
+        pl.DataFrame(schema=dict.fromkeys(["order", "ordered", "ordered_route", "frequency", "indication"], TEXT))
+    ]
     for rows, origin in resources.stream("MedicationRequest", _REQUEST):
         rows = _orders(reading, encounters.placed(rows).with_columns(drug=formulary.drugs(rows)))
-        requested.append(rows.select(order="id", ordered="drug", ordered_route="route", frequency="frequency"))
+        requested.append(
+            rows.select(
+                order="id", ordered="drug", ordered_route="route", frequency="frequency", indication="indication"
+            )
+        )
         rows = _in_force(reading, rows, origin)
         in_force += len(rows)
         yield reading.medications(rows, origin)
@@ -237,10 +244,12 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
     swallowed = pl.when(category.str.contains(r"Antibiotics \(Non IV")).then(pl.lit("oral"))
     charted = swallowed.when(category.str.contains(r"\(IV\)|Drips|Med Bolus")).then(pl.lit("iv"))
     goes_on = (pl.col("status") == "in-progress") & field("effectivePeriod.start").is_not_null()
+    goes_on &= field("effectivePeriod.end").is_null()
     rows = rows.select(
         "admission_id",
         "patient_id",
         "frequency",
+        "indication",
         # A bare product code says less than the order's name does.
         drug=pl.coalesce(pl.when(pl.col("drug").str.contains(r"^\S*\d\S*$")).then("ordered"), "drug", "ordered"),
         route=pl.coalesce(
@@ -252,8 +261,8 @@ def _doses(reading: Reading, rows: pl.DataFrame, origin: str) -> pl.DataFrame:
         # What an infusion came to is known only at its end.
         dose=pl.when(pl.col("effectiveDateTime").is_not_null()).then(_amount(field("dosage.dose"))),
     )
-    rows, is_dose = reading.timed(rows, origin, "start", "end"), pl.col("kind") == "dose"
+    rows = reading.timed(rows, origin, "start", "end")
     # An infusion is a dose at first. It becomes an order only once it has gone on, so that its end is not foreseen.
-    long = rows.filter(is_dose).with_columns(start=pl.col("start") + LONGEST_INFUSION, kind=pl.lit("order"))
+    long = rows.with_columns(start=pl.col("start") + LONGEST_INFUSION, kind=pl.lit("order"))
     long = long.filter(pl.col("start") < earliest(pl.col("end")))
-    return pl.concat([rows.with_columns(end=pl.when(~is_dose).then("end")), long])
+    return pl.concat([rows.with_columns(end=pl.lit(None, TIME)), long])

@@ -19,8 +19,8 @@ def interval(repeat: pl.Expr) -> pl.Expr:
     period = of("period") * of("periodUnit").replace_strict(_HOURS, default=None)
     daily = of("timeOfDay").list.len()
     hours = pl.coalesce(period / of("frequency").fill_null(1), pl.when(daily > 0).then(24 / daily))
-    days = pl.when(of("periodUnit").ne_missing("wk")).then(of("dayOfWeek").list.len().clip(1, 7))
-    return hours * 7 / days.fill_null(7)
+    days = of("dayOfWeek").list.len()
+    return pl.when(hours <= 24, days.is_between(1, 7)).then(hours * 7 / days).otherwise(hours)
 
 
 def length(repeat: pl.Expr, between_doses: pl.Expr) -> pl.Expr:
