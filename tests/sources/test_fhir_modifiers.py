@@ -312,3 +312,11 @@ def test_an_infusion_has_its_requests_indication_and_is_not_long_by_a_bare_date(
     record = fhir(tmp_path, MedicationRequest=[request], MedicationAdministration=[given])
     expected = [(kind, "Surgical prophylaxis") for kind in kinds]
     assert rows(record, "medications", "kind", "indication", drug="vancomycin") == expected
+
+
+@pytest.mark.parametrize(("main", "extra"), [(1, 1), (2, 1)])
+def test_a_requests_dosages_span_it_in_whatever_order_they_are_listed(tmp_path, main, extra):
+    spans = ((main, period((3, 8), (8, 8))), (extra, period((2, 8), (3, 8))))
+    steps = [{"sequence": number, "timing": {"repeat": {"boundsPeriod": span}}} for number, span in spans]
+    record = fhir(tmp_path, MedicationRequest=[FHIR["MedicationRequest"][0] | {"dosageInstruction": steps}])
+    assert rows(record, "medications", "start", "end", kind="order") == [(at(2, 8), at(8, 8))]

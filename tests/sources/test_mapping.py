@@ -92,3 +92,10 @@ def test_a_sheet_is_guessed_from_its_columns_where_its_name_says_nothing(tmp_pat
     tables = tomllib.loads(draft.read_text(encoding="utf-8"))["tables"]
     assert tables["medications"][0]["columns"]["start"] == "Order Start"
     assert tables["diagnoses"][0]["constants"] == {"system": "icd10"}
+
+
+def test_a_laboratory_lag_that_plain_tables_do_not_use_is_pointed_out(tmp_path, caplog):
+    wardlight.import_source(
+        write_export(tmp_path / "source", mapping="laboratory_lag_hours = 6\n"), tmp_path / "record"
+    )
+    assert "laboratory_lag_hours does not apply" in caplog.text

@@ -33,6 +33,8 @@ def open_sheets(export: Export) -> AbstractContextManager[list[Sheet]]:
 
 
 def read(export: Export) -> Iterator[Batch]:
+    if "laboratory_lag_hours" in export.mapping.model_fields_set:
+        export.ledger.warn("laboratory_lag_hours does not apply to plain tables. Give measurements a known_at column.")
     with open_sheets(export) as sheets:
         found = layouts(sheets, export)
         for layout in found:

@@ -162,6 +162,8 @@ def _amount(quantity: pl.Expr) -> pl.Expr:
 
 
 def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(timing.in_sequence(pl.col("dosageInstruction")))
+    rows = rows.with_columns(bounds=timing.bounds(pl.col("dosageInstruction")))
     rows = rows.with_columns(dosage=field("dosageInstruction.0"), repeat=field("dosageInstruction.0.timing.repeat"))
     interval = timing.interval(pl.col("repeat"))
     hours = interval.round().cast(pl.Int32, strict=False)
@@ -178,7 +180,7 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
     coded = each(rows.select(stated).to_series(), interval_hours, pl.Float64)
     apart = pl.when(once.is_null()).then(pl.coalesce(interval, coded))
     alone, in_steps = timing.length(pl.col("repeat"), apart), timing.length_of_steps(pl.col("dosageInstruction"))
-    last_end = instant("dosageInstruction.-1.timing.repeat.boundsPeriod.end")
+    last_end = instant("bounds.end")
     length = pl.when(one_step).then(alone).when(last_end.is_null()).then(in_steps)
     lasts = pl.when(length > 0, length <= _LONGEST_ORDER_HOURS).then(length)
     return rows.with_columns(
@@ -186,7 +188,7 @@ def _orders(reading: Reading, rows: pl.DataFrame) -> pl.DataFrame:
         frequency=pl.concat_str(frequency, as_needed, separator=" ", ignore_nulls=True).replace("", None),
         dose=_amount(field("dosage.doseAndRate.0.doseQuantity")),
         indication=pl.coalesce(field("reasonCode.0.text"), field("reasonCode.0.coding.0.display")),
-        start=instant("repeat.boundsPeriod.start", "events.0", "dispenseRequest.validityPeriod.start", "authoredOn"),
+        start=instant("bounds.start", "events.0", "dispenseRequest.validityPeriod.start", "authoredOn"),
         end=pl.coalesce(
             last_end,
             pl.when(events.list.len() > 1, pl.col("repeat").is_null()).then(instant("events.-1")),

@@ -26,8 +26,8 @@ def interval(repeat: pl.Expr) -> pl.Expr:
 def length(repeat: pl.Expr, between_doses: pl.Expr) -> pl.Expr:
     """By its bounds or its count, whichever ends it first. Null if it states neither."""
     of = repeat.struct.field
-    bounds = (_duration(of("boundsDuration")), _duration(of("boundsRange").struct.field("high")))
-    return pl.min_horizontal(*bounds, of("count") * between_doses)
+    limits = (_duration(of("boundsDuration")), _duration(of("boundsRange").struct.field("high")))
+    return pl.min_horizontal(*limits, of("count") * between_doses)
 
 
 def length_of_steps(dosages: pl.Expr) -> pl.Expr:
@@ -40,6 +40,20 @@ def length_of_steps(dosages: pl.Expr) -> pl.Expr:
     in_turn = distinct == places.list.len()
     total = pl.when(in_turn).then(lengths.list.sum()).when(numbered, distinct == 1).then(lengths.list.max())
     return pl.when(lengths.list.drop_nulls().list.len() == dosages.list.len()).then(total)
+
+
+def in_sequence(dosages: pl.Expr) -> pl.Expr:
+    return dosages.list.eval(pl.element().sort_by(pl.element().struct.field("sequence"), maintain_order=True))
+
+
+def bounds(dosages: pl.Expr) -> pl.Expr:
+    """The `start` and `end` of dosages in sequence, as written. Each is null unless the first or the last states it."""
+    period = pl.element().struct.field("timing").struct.field("repeat").struct.field("boundsPeriod")
+    starts, ends = (dosages.list.eval(period.struct.field(side)) for side in ("start", "end"))
+    return pl.struct(
+        start=pl.when(starts.list.first().is_not_null()).then(starts.list.min()),
+        end=pl.when(ends.list.last().is_not_null()).then(ends.list.max()),
+    )
 
 
 def _duration(quantity: pl.Expr) -> pl.Expr:
