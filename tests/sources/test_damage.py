@@ -110,25 +110,18 @@ def test_fuzzed_cells_are_read_or_refused():
             assert len(reader.times.read(cells, "file")) == len(reader.numbers.read(cells, "file")) == len(cells)
 
 
-def test_an_error_in_a_workbooks_cell_is_not_an_empty_cell(tmp_path):
+@pytest.mark.parametrize(
+    ("formula", "result", "message"),
+    [("=1+#VALUE!", "#VALUE!", "end is not a valid date"), ("=C2+8", "", "formulas without their results")],
+)
+def test_a_formula_with_an_error_or_no_result_is_not_an_empty_cell(tmp_path, formula, result, message):
     folder = write_export(tmp_path / "source", {"patients": CLEAN["patients"]})
     with xlsxwriter.Workbook(folder / "admissions.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["admission_id", "patient_id", "start", "end"])
         sheet.write_row(1, 0, ["a1", "p1", "2024-03-01 10:00"])
-        sheet.write_formula(1, 3, "=1+#VALUE!", value="#VALUE!")
-    with pytest.raises(InputError, match="end is not a valid date"):
-        wardlight.import_source(folder, tmp_path / "record")
-
-
-def test_a_formula_without_its_result_is_not_an_empty_cell(tmp_path):
-    folder = write_export(tmp_path / "source", {"patients": CLEAN["patients"]})
-    with xlsxwriter.Workbook(folder / "admissions.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ["admission_id", "patient_id", "start", "end"])
-        sheet.write_row(1, 0, ["a1", "p1", "2024-03-01 10:00"])
-        sheet.write_formula(1, 3, "=C2+8", value="")
-    with pytest.raises(InputError, match="formulas without their results"):
+        sheet.write_formula(1, 3, formula, value=result)
+    with pytest.raises(InputError, match=message):
         wardlight.import_source(folder, tmp_path / "record")
 
 

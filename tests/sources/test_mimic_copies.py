@@ -12,6 +12,7 @@ from records import real_data
 import wardlight
 from wardlight.clinical.drugs import drug_name, looks_like_antibiotic, systemic
 from wardlight.clinical.spells import icu_stays
+from wardlight.record.days import earliest
 
 STANDARDS = ("meds", "fhir", "clif", "omop")
 
@@ -160,12 +161,14 @@ def test_fhir_microbiology(records):
 def test_vitals(records, standard, name):
     def read(record):
         values = record.table("measurements").filter(name=name)
-        # MIMIC has many laboratory values at midnight, which in a copy stand for their day.
-        time = pl.col("time").dt.date() if name == "creatinine" else "time"
+        # MIMIC has laboratory values at midnight. In a copy they stand for their day, and CLIF's end at their report.
+        time = earliest(pl.col("time"))
+        if (standard, name) == ("clif", "creatinine"):
+            time = pl.when(pl.col("time") == pl.col("known_at")).then(time.dt.truncate("1d")).otherwise(time)
         return facts(values, "admission_id", time, (pl.col("value") + 1e-4).round(1))
 
     native, copy = both(records, standard, read)
-    assert len(native) > 1900
+    assert len(native) > 2000
     if name in ("heart_rate", "map", "spo2"):
         assert native == copy
     else:  # MEDS has more sources of these than the native import takes, and CLIF fewer

@@ -52,7 +52,7 @@ def infection(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Ser
     def in_course(facts: pl.LazyFrame, where: pl.Expr) -> pl.Series:
         return _any(facts.filter(where, pl.col("time") >= pl.lit(since).gather(pl.col("row"))), rows)
 
-    so_far = _course_so_far(rows, given).collect().lazy()
+    so_far = _course_so_far(rows, given)
     stated, earlier = _stated(rows, so_far, sites), _coded_earlier(record, rows, sites)
     evidence = [
         ("bacteremia", in_course(_proven_in_blood(record, rows), ~pl.col("fungal"))),
@@ -68,7 +68,7 @@ def infection(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.Ser
 def cautions(record: Record, rows: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     """A column for each condition in which stopping early is known to be unsafe. Null where it cannot be checked."""
     conditions = tuple(name for name in _EVIDENCE if name not in INFECTIONS)
-    so_far = _course_so_far(rows, given).collect().lazy()
+    so_far = _course_so_far(rows, given)
     stated, earlier = _stated(rows, so_far, conditions), _coded_earlier(record, rows, conditions)
     blood = (
         _proven_in_blood(record, rows).filter(pl.col("time") >= pl.col("now") - _BLOODSTREAM_COURSE).collect().lazy()
@@ -108,7 +108,8 @@ def _as_infusions(pressors: pl.DataFrame) -> pl.DataFrame:
 def _course_so_far(rows: pl.DataFrame, given: pl.DataFrame) -> pl.LazyFrame:
     indications = given.lazy().group_by("admission_id", "course_start", "indication").agg(pl.col("start").min())
     moments = rows.lazy().select("admission_id", "course_start", now="time").with_row_index("row")
-    return moments.join(indications, on=["admission_id", "course_start"]).filter(pl.col("start") <= pl.col("now"))
+    so_far = moments.join(indications, on=["admission_id", "course_start"]).filter(pl.col("start") <= pl.col("now"))
+    return so_far.collect().lazy()  # read once for each condition
 
 
 def _neutropenic_prophylaxis(rows: pl.DataFrame, given: pl.DataFrame) -> pl.Series:

@@ -75,9 +75,7 @@ class Check(Quality):
             "Assumptions": [textwrap.fill(note, 110, subsequent_indent="    ") for note in manifest.notes],
             "Studies": [f"{name:<17}{f'cannot run: {why}' if why else 'can run'}" for name, why in self.studies.rows()],
         }
-        lines = [
-            f"{manifest}{' Simulated data.' if manifest.simulated else ''}",
-        ]
+        lines = [f"{manifest}{' Simulated data.' if manifest.simulated else ''}"]
         for title, entries in sections.items():
             lines += ["", title, *(f"  {entry}" for entry in entries)] if entries else []
         # Names come from the hospital's files, and must not steer the terminal.

@@ -34,13 +34,14 @@ def import_source(
     numeric chart item from MIMIC and eICU, not only the listed ones. `replace` swaps the result for the record that
     `to` already holds, which stays whole until then.
     """
-    if not replace and (given_path(to) / MANIFEST).is_file():
+    folder = given_path(to)
+    if not replace and (folder / MANIFEST).is_file():
         raise InputError(f"{to} already exists. Choose another folder, or add --replace to swap that record out.")
     export = open_export(source, mapping, export_time)
     export.all_items = all_items
     reader = find_source(export, format)
     context, declared = Context(export), export.mapping
-    with new_folder(given_path(to), approve_replacing if replace else None) as draft:
+    with new_folder(folder, approve_replacing if replace else None) as draft:
         write_tables(normalise(reader.read(export), context), draft)
         for table in export.withheld:
             shutil.rmtree(draft / table)
@@ -61,11 +62,11 @@ def import_source(
             notes=export.ledger.notes,
         )
         sealed = seal(draft, manifest)
-        if replace and (given_path(to) / MANIFEST).is_file():
-            _refuse_lost_tables(sealed, given_path(to))
+        if replace and (folder / MANIFEST).is_file():
+            _refuse_lost_tables(sealed, folder)
     for silence in sealed.silences:
         warn(silence)
-    return open_record(to)
+    return open_record(folder)
 
 
 def _refuse_lost_tables(newer: Manifest, folder: Path) -> None:

@@ -44,9 +44,10 @@ def run(
 
     After an interruption, the same call goes on from the steps that are finished.
     """
-    with on_cluster(cluster), resumable(given_path(to), {"source": source, "mapping": mapping}, seed):
-        skipped = run_into(given_path(to), source, mapping=mapping, seed=seed)
-    return open_results(given_path(to), skipped)
+    folder = given_path(to)
+    with on_cluster(cluster), resumable(folder, {"source": source, "mapping": mapping}, seed):
+        skipped = run_into(folder, source, mapping=mapping, seed=seed)
+    return open_results(folder, skipped)
 
 
 def run_into(folder: Path, source: Path | str, *, mapping: Path | str | None = None, seed: int = 0) -> dict[str, str]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from wardlight.evaluation.curves import calibration_curve, risk_groups
+from wardlight.evaluation.curves import calibration_curve, equal_groups
 from wardlight.evaluation.metrics import Floats, Ranking, areas, calibration_line, log_odds, sensitivities
 from wardlight.evaluation.splits import codes
 
@@ -140,7 +140,8 @@ def calibration_band(
     label: ArrayLike, risk: ArrayLike, patients: ArrayLike, groups: int, *, resamples: int = 1000, seed: int = 0
 ) -> pl.DataFrame:
     """The `calibration_curve`, with the `low` and `high` of each observed rate."""
-    event, group = np.asarray(label, bool), risk_groups(risk, groups).to_numpy()
+    event, risks = np.asarray(label, bool), pl.Series(np.asarray(risk, np.float64))
+    group = pl.select(equal_groups(pl.lit(risks), groups)).to_series().to_numpy()
     parts = {str(number): (event & (group == number), group == number) for number in np.unique(group)}
     rates = pl.DataFrame(list(ratios(parts, patients, resamples=resamples, seed=seed).values()))
     return calibration_curve(event, risk, groups).hstack(rates.select("low", "high"))

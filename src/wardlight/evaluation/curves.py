@@ -38,17 +38,16 @@ def precision_recall_curve(label: ArrayLike, score: ArrayLike) -> pl.DataFrame:
     return _sweep(label, score).select(recall="sensitivity", precision="ppv").drop_nulls()
 
 
-def risk_groups(risk: ArrayLike, groups: int) -> pl.Series:
-    """A number for each row that rises with its risk. Groups are of equal size, except that ties stay together."""
-    risks = pl.Series(np.asarray(risk, np.float64))
-    return (risks.rank("min").cast(pl.Int64) - 1) * groups // risks.len()
+def equal_groups(values: pl.Expr, groups: int) -> pl.Expr:
+    """A number for each row that rises with its value. Groups are of equal size, except that ties stay together."""
+    return (values.rank("min").cast(pl.Int64) - 1) * groups // values.len()
 
 
 def calibration_curve(label: ArrayLike, risk: ArrayLike, groups: int = 10) -> pl.DataFrame:
     """rows, events, mean `predicted` risk and `observed` event rate in groups of equal size, by rising risk."""
     rows = pl.DataFrame({"event": np.asarray(label, bool), "risk": np.asarray(risk, np.float64)})
     return (
-        rows.group_by(group=risk_groups(risk, groups))
+        rows.group_by(group=equal_groups(pl.col("risk"), groups))
         .agg(
             rows=pl.len(),
             events=pl.col("event").sum(),

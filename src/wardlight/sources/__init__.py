@@ -31,9 +31,9 @@ def open_export(
     mapping_file = given_path(mapping) if mapping else None
     if "://" in str(source):
         return Export(Path("The database"), str(source), mapping=load_mapping(None, mapping_file, export_time))
-    if not given_path(source).exists():
+    if not (path := given_path(source)).exists():
         raise InputError(f"{source} does not exist. Give the folder that holds the export.")
-    return Export(given_path(source), mapping=load_mapping(given_path(source), mapping_file, export_time))
+    return Export(path, mapping=load_mapping(path, mapping_file, export_time))
 
 
 def find_source(export: Export, format: str | None = None, *, otherwise: str | None = None) -> Source:

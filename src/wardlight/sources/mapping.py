@@ -93,16 +93,12 @@ class Mapping(BaseModel, extra="forbid", frozen=True):
 
 def load_mapping(source: Path | None, path: Path | None = None, export_time: datetime | str | None = None) -> Mapping:
     """The mapping at `path`, or else the source folder's own. What the folder says of its data holds in either case."""
-    own = (
-        next((file for file in sorted(source.glob("*")) if file.name.lower() == DEFAULT_MAPPING), None)
-        if source
-        else None
-    )
+    files = sorted(source.glob("*")) if source else []
+    own = next((file for file in files if file.name.lower() == DEFAULT_MAPPING), None)
     fields = _read_toml(own) if own else {}
     if path:
-        fields = {key: fields[key] for key in ("simulated", "real_dates", "export_time") if key in fields} | _read_toml(
-            path
-        )
+        about_data = {key: fields[key] for key in ("simulated", "real_dates", "export_time") if key in fields}
+        fields = about_data | _read_toml(path)
     path = path or own
     try:
         return Mapping.model_validate(fields | ({"export_time": export_time} if export_time else {}))

@@ -12,8 +12,8 @@ from wardlight.sources.mapping import Mapping
 
 # Systems write a date this late or early for "never" or "not yet".
 NEVER = datetime(2900, 1, 1)
-_UTC = r"(Etc/)?(UTC|UCT|GMT([+-]?0)?|Greenwich|Universal|Zulu)|\+00:00"  # its names as a zone
 EARLIEST = datetime(1700, 1, 1)
+_UTC = r"(Etc/)?(UTC|UCT|GMT([+-]?0)?|Greenwich|Universal|Zulu)|\+00:00"  # its names as a zone
 
 _ISO = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",

@@ -47,6 +47,7 @@ class Snapshot:
 def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = None) -> Snapshot:
     time = at or record.export_time
     exported = min(time, record.export_time)
+    then = record.as_of(exported)
     for run in runs.values():
         warn_of_missing_unit(record, run.settings)
     inpatients = score_inpatients(record if at is None else record.as_of(at), runs)
@@ -58,11 +59,11 @@ def take_snapshot(record: Record, runs: dict[str, Run], at: datetime | None = No
         manifest=record.manifest,
         missing_tables=[table for table in TABLES if not record.has(table)],
         busiest=None if inpatients.patients else _busiest_morning(record),
-        silences=record.as_of(exported).manifest.silences,
+        silences=then.manifest.silences,
         held_back=0 if at else _held_back(record),
         patients=inpatients.patients,
         series=inpatients.series,
-        programme=programme(record.as_of(exported), runs),
+        programme=programme(then, runs),
     )
 
 

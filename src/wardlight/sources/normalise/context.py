@@ -72,12 +72,12 @@ class Context:
         """Count these times towards the default export time. `plannable` ones may be entered in advance."""
         for column in columns:
             self.latest.add(rows[column], plannable)
-            self.expect_more(rows[column])
+            self.expect_more(rows, pl.col(column))
 
-    def expect_more(self, times: pl.Series, which: str = "") -> None:
+    def expect_more(self, rows: pl.DataFrame, times: pl.Expr, which: str = "") -> None:
         """Expect this table's times, or those of the rows `which`, to go on until the export."""
         if self.table in DAILY and self.latest.has_inpatients(datetime.max):
-            self._silences.add(f"{self.table} {which}".strip(), times)
+            self._silences.add(f"{self.table} {which}".strip(), rows.select(times).to_series())
 
     def export_time(self) -> datetime:
         """As declared, or else by the times stated so far."""
@@ -110,7 +110,7 @@ class Context:
         if time:
             faults["dated months from its admission"] = ~pl.col(time).is_between("earliest", "latest")
         if self.table in ("measurements", "medications"):  # a file in order of admission loses the newest when cut
-            self.expect_more(rows["earliest"] + FURTHEST, "of anyone admitted")
+            self.expect_more(rows, pl.col("earliest") + FURTHEST, "of anyone admitted")
         return self.drop(rows, faults)
 
     def _link(self, rows: pl.DataFrame, time: str) -> pl.DataFrame:

@@ -88,7 +88,7 @@ def measurements(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
         rows = rows.with_columns(no_later_than("time", "known_at"))
     context.stated(rows, "time", "known_at")
     for name in _ROUTINE:
-        context.expect_more(rows["time"].filter(rows["name"] == name), f"of {name.replace('_', ' ')}")
+        context.expect_more(rows, pl.col("time").filter(name=name), f"of {name.replace('_', ' ')}")
     return rows.with_columns(known_at=pl.max_horizontal(times))
 
 

@@ -62,15 +62,19 @@ def _read(book: fastexcel.ExcelReader, title: str, path: Path) -> pl.DataFrame:
     return rows.with_columns(cells.str.strip_suffix(_MIDNIGHT) for cells in rows if _holds_dates(cells))
 
 
-def _with_errors_as_text(path: Path) -> bytes:
+def _with_errors_as_text(path: Path) -> Path | bytes:
     """The workbook with cells such as #REF! marked as text, as in a CSV file. They would otherwise be read as empty."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as mended:
-        for name in dict.fromkeys(archive.namelist()):
-            xml = archive.read(name)
+    with zipfile.ZipFile(path) as archive:
+        names, has_errors = dict.fromkeys(archive.namelist()), False
+        for xml in map(archive.read, names):
             if b"<f" in xml and _UNCALCULATED.search(xml):
                 raise InputError(f"{path} has formulas without their results. Open it in a spreadsheet and save it.")
-            mended.writestr(name, _ERROR.sub(rb'\1"str"', xml) if b't="e"' in xml else xml)
+            has_errors |= b't="e"' in xml
+        if not has_errors:
+            return path
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as mended:
+            for name in names:
+                mended.writestr(name, _ERROR.sub(rb'\1"str"', archive.read(name)))
     return copy.getvalue()
 
 

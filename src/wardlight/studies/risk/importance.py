@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from wardlight.evaluation.curves import equal_groups
 from wardlight.record import Record
 from wardlight.record.parts import part_for
 from wardlight.studies.risk.predictor import Predictor
@@ -33,7 +34,7 @@ def importance_tables(predictor: Predictor, record: Record, rows: pl.DataFrame, 
             rows.select("admission_id", "time", value=features[feature])
             .join(own, on=["admission_id", "time"], how="left", maintain_order="left")
             .drop_nulls("value")
-            .group_by(group=(pl.col("value").rank("min").cast(pl.Int64) - 1) * 10 // pl.len(), maintain_order=True)
+            .group_by(group=equal_groups(pl.col("value"), 10), maintain_order=True)
             .agg(pl.col("value").mean(), pl.col("contribution").fill_null(0).mean(), rows=pl.len())
             .filter(pl.col("rows") >= 5)
             .sort("group")

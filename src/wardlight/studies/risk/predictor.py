@@ -65,7 +65,7 @@ def feature_table(
 
 
 def chosen(columns: list[str], settings: RiskSettings) -> list[str]:
-    """Those that the setting `features` names, by their own name or their variable's. None, if it is not set."""
+    """Those that the setting `features` names, by their own name or their variable's. Empty if it is not set."""
     picked = []
     for name in map(str.lower, settings.features):
         found = [c for c in columns if c.lower() == name] or [c for c in columns if variable(c).lower() == name]
